@@ -1,0 +1,100 @@
+"""Array helpers that serve NumPy and JAX alike.
+
+Whatever has the shape of the user's data is written against `namespace`, so that on NumPy input
+it compiles nothing, and on traced input it is differentiable. Kernels see padded sizes only.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Array: TypeAlias = jax.Array | np.ndarray
+Scalar: TypeAlias = Array | float
+T = TypeVar("T")
+
+
+def static(**kwargs: Any) -> Any:
+    """Declare a field of a `pytree` as part of its structure, not a leaf."""
+    return dataclasses.field(metadata={"static": True}, **kwargs)
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+def pytree(cls: type[T]) -> type[T]:
+    """Make a class an immutable dataclass that JAX can trace through."""
+    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
+
+
+def namespace(*trees: Any) -> Any:
+    """`jax.numpy` if any leaf is a JAX array, and `numpy` otherwise."""
+    return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(trees)) else np
+
+
+def is_traced(*trees: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
+
+
+@contextmanager
+def concrete_float64() -> Iterator[None]:
+    """Run at once and in float64, outside any trace that the caller has open."""
+    with jax.core.eval_context(), jax.enable_x64(True):
+        yield
+
+
+def matmul(a: Array, b: Array) -> Array:
+    """A product at full precision: GPUs would otherwise round float32 operands to TF32."""
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        return a @ b
+    return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
+
+
+def segment_sum(values: Array, segments: Array, count: int) -> Array:
+    """Sum the entries of the last axis that share a segment id."""
+    shape = (*values.shape[:-1], count)
+    if namespace(values, segments) is np:
+        rows = values.reshape(-1, values.shape[-1])
+        return np.reshape([np.bincount(segments, row, count) for row in rows], shape)
+    return jnp.zeros(shape, values.dtype).at[..., segments].add(values)
+
+
+def safe_sqrt(x: Array) -> Array:
+    """A square root whose derivatives at zero are zero."""
+    xp = namespace(x)
+    return xp.where(x > 0, xp.sqrt(xp.where(x > 0, x, 1)), 0)
+
+
+def divide(a: Scalar, b: Scalar, otherwise: Scalar = 0.0) -> Array:
+    """`a / b` where b is positive, and `otherwise` elsewhere, with finite derivatives."""
+    xp = namespace(a, b, otherwise)
+    return xp.where(b > 0, a / xp.where(b > 0, b, 1), otherwise)
+
+
+def pad(array: Array, size: int, fill: float = 0, axis: int = -1) -> Array:
+    """Lengthen one axis to `size`."""
+    if array.shape[axis] == size:
+        return array
+    xp = namespace(array)
+    shape = list(array.shape)
+    shape[axis] = size - shape[axis]
+    return xp.concatenate([array, xp.full(shape, fill, array.dtype)], axis=axis)
+
+
+def padded_size(size: int, per_octave: int = 2, smallest: int = 16) -> int:
+    """Round up to one of a few sizes per doubling, so that similar shapes share a kernel."""
+    if size <= smallest:
+        return smallest
+    unit = max(2 ** ((size - 1).bit_length() - 1) // per_octave, smallest)
+    return -(-size // unit) * unit
+
+
+def select(condition: Array, new: T, old: T) -> T:
+    """Choose between two pytrees; `condition` is a scalar or spans their leading axes."""
+
+    def choose(a: Array, b: Array) -> Array:
+        return jnp.where(jnp.expand_dims(condition, range(condition.ndim, jnp.ndim(a))), a, b)
+
+    return jax.tree.map(choose, new, old)

@@ -1,0 +1,20 @@
+"""How jaxreg reports what it cannot do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped short of its tolerance, or has no optimum to reach."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wrap the imports of an optional dependency, to name the extra that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"This part of jaxreg needs {error.name}: install the extra jaxreg[{extra}].",
+            name=error.name,
+        ) from error

@@ -1,0 +1,134 @@
+"""What solvers may ask of a penalty."""
+
+import abc
+import dataclasses
+from typing import Self
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxreg.arrays import Array, Scalar, divide, namespace, pad, pytree
+
+
+@pytree
+class Penalty(abc.ABC):
+    """Σ l1·‖block‖ + Σ l2·coef²/2, subject to low ≤ coef ≤ high.
+
+    A subclass says which coefficients form a block. Features lie on the last axis, and every
+    field broadcasts against the coefficients. The bounds are both given or both None.
+    """
+
+    l1: Scalar
+    l2: Scalar
+    low: Scalar | None = None
+    high: Scalar | None = None
+
+    @abc.abstractmethod
+    def pool(self, values: Array) -> Array:
+        """Give each coefficient the sum of `values` over its block."""
+
+    @abc.abstractmethod
+    def norm(self, values: Array) -> Array:
+        """Give each coefficient the norm of its block."""
+
+    @abc.abstractmethod
+    def value(self, coef: Array) -> Array:
+        """The penalty at a feasible point."""
+
+    @abc.abstractmethod
+    def shrink(self, values: Array, threshold: Scalar) -> Array:
+        """The prox of threshold·‖block‖."""
+
+    def prox(self, values: Array, step_size: Scalar) -> Array:
+        """argmin of value(coef) + ‖coef − values‖² / (2·step_size), with exact zeros.
+
+        `step_size` may differ between blocks, but not within one.
+        """
+        shrunk = self.shrink(self._allowed(values), step_size * self.l1)
+        return self.clip(shrunk * (1 / (1 + step_size * self.l2)))
+
+    def clip(self, coef: Array) -> Array:
+        if self.low is None:
+            return coef
+        return namespace(coef, self).clip(coef, self.low, self.high)
+
+    def pull(self, dual: Array) -> Array:
+        """The L1 strength that it takes to hold each block at zero against −gradient = `dual`."""
+        return self.norm(self._allowed(dual))
+
+    def feasible_scale(self, dual: Array, rounding: Array) -> Array:
+        """The largest factor, up to 1, that brings `dual` into the conjugate's domain."""
+        unchecked = (self.l2 == 0) & jnp.isinf(self._limit(dual))
+        pull = jnp.where(unchecked, self.pull(dual), 0)
+        return 1 / jnp.maximum(1, jnp.max(divide(pull, self.l1 + rounding)))
+
+    def fenchel_young(self, coef: Array, dual: Array, rounding: Array) -> Array:
+        """value(coef) + conjugate(dual) − coef·dual, for `dual` in the conjugate's domain."""
+        pull = self.pull(dual)
+        # A pull within rounding error of l1 counts as l1: with no L2 term, any excess is infinite.
+        excess = self.shrink(self._allowed(dual), self.l1 + rounding)
+        limit = self._limit(dual)
+        unbent = jnp.where((excess != 0) & jnp.isfinite(limit), limit, 0)
+        best = self.clip(divide(excess, self.l2, unbent))
+        dual = jnp.where(excess == 0, dual * jnp.minimum(1, divide(self.l1, pull, 1.0)), dual)
+        return self.value(coef) - self.value(best) - jnp.sum(dual * (coef - best))
+
+    def face(self, coef: Array) -> Array:
+        """Which coefficients the penalty is smooth in: those off a kink and off the bounds."""
+        smooth = (self.norm(coef) > 0) | (self.l1 == 0)
+        if self.low is None or self.high is None:
+            return smooth
+        return smooth & (coef > self.low) & (coef < self.high)
+
+    def reach(self, coef: Array, direction: Array) -> Array:
+        """How far coef can move along `direction` before it meets a kink or a bound."""
+        to_kink = divide(self.pool(coef**2), -self.pool(coef * direction), jnp.inf)
+        to_bound = divide(abs(self._limit(direction) - coef), abs(direction), jnp.inf)
+        return jnp.min(jnp.minimum(jnp.where(self.l1 > 0, to_kink, jnp.inf), to_bound))
+
+    def confine(self, coef: Array, trial: Array) -> Array:
+        """Stop a move from `coef` to `trial` at any kink or bound that it crosses."""
+        crossed = (self.pool(coef * trial) <= 0) & (self.l1 > 0)
+        return self.clip(jnp.where(crossed, 0, trial))
+
+    def share(self, values: Array) -> Array:
+        """Average one value per feature over each block of features."""
+        return values
+
+    def scaled(self, l1: Scalar, l2: Scalar) -> Self:
+        return dataclasses.replace(self, l1=self.l1 * l1, l2=self.l2 * l2)
+
+    def pinned(self, movable: Array, at: Scalar = 0.0) -> Self:
+        """Hold fixed every coefficient that is not `movable`."""
+        xp = namespace(self, movable, at)
+        low = xp.where(movable, -np.inf if self.low is None else self.low, at)
+        high = xp.where(movable, np.inf if self.high is None else self.high, at)
+        return dataclasses.replace(self, low=low, high=high)
+
+    def take(self, features: np.ndarray, size: int) -> Self:
+        """Keep `features`, which are whole blocks, and pad with inert ones up to `size`."""
+        fields = {
+            "l1": (self.l1, 1),
+            "l2": (self.l2, 1),
+            "low": (self.low, 0),
+            "high": (self.high, 0),
+        }
+        taken = {
+            name: pad(namespace(field).take(field, features, axis=-1), size, fill)
+            for name, (field, fill) in fields.items()
+            if field is not None
+        }
+        return dataclasses.replace(self, **taken)
+
+    def _limit(self, direction: Array) -> Array:
+        """The bound that lies ahead in each direction."""
+        if self.low is None or self.high is None:
+            return jnp.full_like(direction, jnp.inf)
+        return jnp.where(direction > 0, self.high, self.low)
+
+    def _allowed(self, values: Array) -> Array:
+        """Drop the components whose sign a bound rules out."""
+        if self.low is None or self.high is None:
+            return values
+        barred = ((values < 0) & (self.low >= 0)) | ((values > 0) & (self.high <= 0))
+        return namespace(values, self).where(barred, 0, values)

@@ -1,0 +1,66 @@
+"""The group elastic net: coefficients enter and leave in blocks."""
+
+import dataclasses
+from typing import Self
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxreg.arrays import (
+    Array,
+    Scalar,
+    divide,
+    namespace,
+    pytree,
+    safe_sqrt,
+    segment_sum,
+    static,
+)
+from jaxreg.penalties.base import Penalty
+
+
+@pytree
+class GroupElasticNet(Penalty):
+    """Σ l1·‖block‖₂ + Σ l2·coef²/2, on coefficients of shape (outputs, features).
+
+    `groups` gives each feature an id below the feature count; None leaves features apart. With
+    `across_outputs`, a block spans all outputs. `l1` and `l2` are equal within a block, `l1`
+    includes any weight for its size, and bounds are 0 or infinite.
+    """
+
+    groups: Array | None = None
+    across_outputs: bool = static(default=False)
+
+    def pool(self, values: Array) -> Array:
+        if self.across_outputs:
+            values = values.sum(axis=-2, keepdims=True)
+        return self._pool_features(values)
+
+    def norm(self, values: Array) -> Array:
+        return namespace(values).broadcast_to(safe_sqrt(self.pool(values**2)), values.shape)
+
+    def value(self, coef: Array) -> Array:
+        # Each coefficient carries its share, coef² / ‖block‖, of its block's norm.
+        shares = divide(self.l1, self.norm(coef)) + self.l2 / 2
+        return namespace(coef, self).sum(shares * coef**2)
+
+    def shrink(self, values: Array, threshold: Scalar) -> Array:
+        norm = jnp.sqrt(self.pool(values**2))
+        return jnp.where(norm > threshold, values * (1 - divide(threshold, norm)), 0)
+
+    def share(self, values: Array) -> Array:
+        return self._pool_features(values) / self._pool_features(
+            np.ones(values.shape, values.dtype)
+        )
+
+    def take(self, features: np.ndarray, size: int) -> Self:
+        taken = super().take(features, size)
+        if self.groups is None:
+            return taken
+        _, groups = np.unique(self.groups[features], return_inverse=True)
+        return dataclasses.replace(taken, groups=np.append(groups, np.arange(len(features), size)))
+
+    def _pool_features(self, values: Array) -> Array:
+        if self.groups is None:
+            return values
+        return segment_sum(values, self.groups, len(self.groups))[..., self.groups]

@@ -6,7 +6,7 @@ it compiles nothing, and on traced input it is differentiable. Kernels see padde
 
 import dataclasses
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 import jax
@@ -38,11 +38,40 @@ def is_traced(*trees: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
 
 
+def to_host(array: Any) -> Any:
+    """View a JAX array on one CPU as NumPy's. Anything else stays where it is."""
+    if isinstance(array, jax.Array) and not is_traced(array):
+        devices = array.sharding.device_set
+        if len(devices) == 1 and next(iter(devices)).platform == "cpu":
+            return np.asarray(array)
+    return array
+
+
+def detach(tree: T) -> T:
+    """`stop_gradient` on the tracers alone. Under a plain `grad`, what comes back is concrete."""
+    return jax.tree.map(lambda x: to_host(jax.lax.stop_gradient(x)) if is_traced(x) else x, tree)
+
+
 @contextmanager
 def concrete_float64() -> Iterator[None]:
     """Run at once and in float64, outside any trace that the caller has open."""
     with jax.core.eval_context(), jax.enable_x64(True):
         yield
+
+
+def precision_of(*inputs: Any) -> AbstractContextManager[None]:
+    """The scope of a public call: float64 if its inputs are concrete, and the trace's otherwise."""
+    return nullcontext() if is_traced(*inputs) else concrete_float64()
+
+
+def deliver(result: T) -> T:
+    """Give a result the array type in which the caller can use it without losing digits."""
+    if is_traced(result):
+        return jax.tree.map(jnp.asarray, result)
+    if not jax.enable_x64.value:
+        return jax.tree.map(np.asarray, result)
+    with jax.core.eval_context():
+        return jax.device_put(result)
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -87,8 +116,8 @@ def padded_size(size: int, per_octave: int = 2, smallest: int = 16) -> int:
     """Round up to one of a few sizes per doubling, so that similar shapes share a kernel."""
     if size <= smallest:
         return smallest
-    unit = max(2 ** ((size - 1).bit_length() - 1) // per_octave, smallest)
-    return -(-size // unit) * unit
+    unit = max(2 ** (int(size - 1).bit_length() - 1) // per_octave, smallest)
+    return int(-(-size // unit) * unit)
 
 
 def select(condition: Array, new: T, old: T) -> T:

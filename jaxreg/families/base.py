@@ -54,11 +54,11 @@ class Family(abc.ABC):
 
     def encode(self, y: Array) -> Array:
         """Turn the user's y into shape (outputs, rows)."""
-        if y.ndim != 1:
+        if y.shape[1:] not in ((), (1,)):
             raise ValueError(
                 f"y must have one dimension for the {self.name} family; got {y.shape}."
             )
-        return y[None]
+        return y.reshape(1, -1)
 
     def moderate(self, eta: Array, limit: Array) -> Array:
         """Draw eta in until no mean is within exp(−limit) of the edge of its range."""

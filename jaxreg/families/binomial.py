@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-import scipy.special
+import numpy as np
 
 from jaxreg.arrays import Array, namespace
 from jaxreg.families.base import Family
@@ -17,7 +17,9 @@ class Binomial(Family):
         return (xp.logaddexp(0, eta) - y * eta).sum(axis=-2)
 
     def mean(self, eta: Array) -> Array:
-        return jax.nn.sigmoid(eta) if isinstance(eta, jax.Array) else scipy.special.expit(eta)
+        if isinstance(eta, jax.Array):
+            return jax.nn.sigmoid(eta)
+        return np.exp(-np.logaddexp(0, -eta))
 
     def link(self, mean: Array) -> Array:
         return namespace(mean).log(mean / (1 - mean))

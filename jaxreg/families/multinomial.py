@@ -50,7 +50,7 @@ class Multinomial(Family):
         }
 
     def encode(self, y: Array) -> Array:
-        if y.ndim == 2:
+        if y.ndim == 2 and y.shape[1] > 1:
             return y.T
         if is_traced(y):
             raise ValueError(
@@ -63,7 +63,7 @@ class Multinomial(Family):
             raise ValueError(
                 f"y has no row of class {skipped[0]}: labels must be 0, 1, ..., K - 1."
             )
-        return (y == labels[:, None]).astype(y.dtype)
+        return (y.ravel() == labels[:, None]).astype(y.dtype)
 
     def moderate(self, eta: Array, limit: Array) -> Array:
         return jnp.maximum(_below_zero(eta), -limit)

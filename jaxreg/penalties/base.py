@@ -2,7 +2,8 @@
 
 import abc
 import dataclasses
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -105,20 +106,34 @@ class Penalty(abc.ABC):
         high = xp.where(movable, np.inf if self.high is None else self.high, at)
         return dataclasses.replace(self, low=low, high=high)
 
+    def stretched(self, factor: Array) -> Self:
+        """Multiply the bounds by a positive factor."""
+
+        def stretch(bound: Scalar | None) -> Array | None:
+            if bound is None:
+                return None
+            xp = namespace(bound, factor)
+            finite = xp.isfinite(bound)
+            return xp.where(finite, xp.where(finite, bound, 0) * factor, bound)
+
+        return dataclasses.replace(self, low=stretch(self.low), high=stretch(self.high))
+
+    def after_intercept(self) -> Self:
+        """Put a feature with neither penalty nor bounds before the others."""
+        first = {"l1": 0, "l2": 0, "low": -np.inf, "high": np.inf}
+        return self._map(lambda name, field: namespace(field).insert(field, 0, first[name]))
+
     def take(self, features: np.ndarray, size: int) -> Self:
         """Keep `features`, which are whole blocks, and pad with inert ones up to `size`."""
-        fields = {
-            "l1": (self.l1, 1),
-            "l2": (self.l2, 1),
-            "low": (self.low, 0),
-            "high": (self.high, 0),
+        inert = {"l1": 1, "l2": 1, "low": 0, "high": 0}
+        return self._map(lambda name, field: pad(field[..., features], size, inert[name]))
+
+    def _map(self, change: Callable[[str, Array], Array]) -> Self:
+        fields = {name: getattr(self, name) for name in ("l1", "l2", "low", "high")}
+        changed: dict[str, Any] = {
+            k: change(k, field) for k, field in fields.items() if field is not None
         }
-        taken = {
-            name: pad(namespace(field).take(field, features, axis=-1), size, fill)
-            for name, (field, fill) in fields.items()
-            if field is not None
-        }
-        return dataclasses.replace(self, **taken)
+        return dataclasses.replace(self, **changed)
 
     def _limit(self, direction: Array) -> Array:
         """The bound that lies ahead in each direction."""
@@ -131,4 +146,4 @@ class Penalty(abc.ABC):
         if self.low is None or self.high is None:
             return values
         barred = ((values < 0) & (self.low >= 0)) | ((values > 0) & (self.high <= 0))
-        return namespace(values, self).where(barred, 0, values)
+        return namespace(values, self).where(barred | (self.low == self.high), 0, values)

@@ -53,6 +53,10 @@ class GroupElasticNet(Penalty):
             np.ones(values.shape, values.dtype)
         )
 
+    def after_intercept(self) -> Self:
+        groups = None if self.groups is None else np.append(0, self.groups + 1)
+        return dataclasses.replace(super().after_intercept(), groups=groups)
+
     def take(self, features: np.ndarray, size: int) -> Self:
         taken = super().take(features, size)
         if self.groups is None:

@@ -1,0 +1,95 @@
+"""Sparse X: a SciPy matrix on the host, centred implicitly so that it stays sparse."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxreg.arrays import Array, is_traced, namespace, pad, padded_size, pytree, segment_sum, static
+from jaxreg.design.base import Columns, Design, Moments
+from jaxreg.design.dense import DenseColumns
+
+#: A cut is made dense if it has at most this many entries, or is hardly sparse anyway.
+_DENSE_ENTRIES = 2**22
+_DENSE_SHARE = 0.2
+
+
+@pytree
+class SparseColumns(Columns):
+    """The matrix with `values` at (`rows`, `columns`), plus `bias` on every row."""
+
+    values: Array
+    rows: Array
+    columns: Array
+    bias: Array
+    n_rows: int = static()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.n_rows, len(self.bias)
+
+    def dot(self, coef: Array) -> Array:
+        terms = jnp.take(coef, self.columns, axis=-1, mode="clip") * self.values
+        return segment_sum(terms, self.rows, self.n_rows) + (coef * self.bias).sum(
+            -1, keepdims=True
+        )
+
+    def tdot(self, residual: Array) -> Array:
+        terms = jnp.take(residual, self.rows, axis=-1, mode="clip") * self.values
+        total = residual.sum(-1, keepdims=True)
+        return segment_sum(terms, self.columns, len(self.bias)) + total * self.bias
+
+    def select(self, columns: Array) -> Array:
+        return self.dot((columns[:, None] == jnp.arange(len(self.bias))).astype(self.values.dtype))
+
+
+@pytree
+class SparseDesign(Design):
+    """`X` is in canonical CSC form, with `origin` already taken off."""
+
+    @classmethod
+    def of(cls, X: Any, weights: Array) -> Self:
+        origin = np.zeros(X.shape[1])
+        # Only a column with no zero can be constant or far from zero, and it may be shifted freely.
+        counted = np.ones(X.shape[0], bool) if is_traced(weights) else np.asarray(weights > 0)
+        entries = np.diff(np.append(0, np.cumsum(counted[X.indices]))[X.indptr])
+        full = np.flatnonzero(entries == counted.sum())
+        if full.size:
+            origin[full] = X[:, full][[np.argmax(counted)]].toarray()[0]
+            X = type(X)(
+                (X.data - np.repeat(origin, np.diff(X.indptr)), X.indices, X.indptr), X.shape
+            )
+        return cls(X, origin, np.zeros_like(origin), np.ones_like(origin))
+
+    def moments(self, weights: Array, response: Array, gram: bool) -> Moments:
+        X, xp = self.X, namespace(weights, response)
+        columns = np.repeat(np.arange(X.shape[1]), np.diff(X.indptr))
+        weighted = weights[X.indices] * X.data
+        if gram:
+            square = (X.T @ X.multiply(weights[:, None])).toarray()
+        else:
+            square = segment_sum(weighted * X.data, columns, X.shape[1])
+        cross = [segment_sum(weighted * row[X.indices], columns, X.shape[1]) for row in response]
+        return Moments(segment_sum(weighted, columns, X.shape[1]), square, xp.stack(cross))
+
+    def take(self, features: np.ndarray, size: int, rows: int) -> Columns:
+        source, gain, bias = self._sources(features, size)
+        lead = int(self.intercept and len(features) > 0 and features[0] == 0)
+        cut = self.X[:, source[lead : len(features)]].tocoo()
+        cut.resize(rows, size)
+        cut.col = cut.col + lead
+        if rows * size <= max(_DENSE_ENTRIES, cut.nnz / _DENSE_SHARE):
+            return DenseColumns(cut.toarray() * gain + bias)
+        entries = padded_size(cut.nnz)
+        values, where = cut.data * gain[cut.col], (pad(axis, entries) for axis in cut.coords)
+        return SparseColumns(pad(values, entries), *where, bias, rows)
+
+    def scanner(self) -> tuple[Callable[[Array], Array], float]:
+        def tdot(residual: Array) -> Array:
+            flat = np.reshape(residual, (-1, self.X.shape[0]))
+            product = (flat @ self.X - flat.sum(axis=1, keepdims=True) * self.centre) / self.scale
+            product = product.reshape(*residual.shape[:-1], -1)
+            return np.insert(product, 0, 0, axis=-1) if self.intercept else product
+
+        return tdot, 0.0

@@ -1,0 +1,128 @@
+"""Grids of (l1_ratio, alpha): reading the user's, and choosing the automatic one."""
+
+import numbers
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxreg.arrays import Array, T, detach, divide, is_traced, namespace, safe_sqrt
+from jaxreg.inputs.values import Checks, as_count, as_real
+from jaxreg.model import Model
+from jaxreg.problem import GramLoss
+from jaxreg.schedule import ridge
+
+#: The ridge grid reaches this factor beyond each end of X's spectrum.
+_RIDGE_MARGIN = 100
+
+
+class Grid(NamedTuple):
+    #: Shape (rows, 1).
+    l1_ratio: Array
+    #: Shape (rows, alphas), or None for an automatic grid.
+    given: Array | None
+    count: int
+    alpha_min_ratio: Array | None
+    #: Whether results keep the axis of ratios.
+    has_rows: bool
+    valid: Array | bool
+
+    @property
+    def size(self) -> int:
+        return len(self.l1_ratio) * self.count
+
+    def alphas(self, model: Model) -> Array:
+        if self.given is not None:
+            return self.given
+        top, depth = ends(model, self.l1_ratio)
+        depth = depth if self.alpha_min_ratio is None else self.alpha_min_ratio
+        return top * depth ** np.linspace(0, 1, self.count)
+
+    def shaped(self, result: T) -> T:
+        """Drop the axis of ratios from a result, if the user gave a single number."""
+        return result if self.has_rows else jax.tree.map(lambda field: field[0], result)
+
+
+def read_grid(l1_ratio: Any, alphas: Any, alpha_min_ratio: Any) -> Grid:
+    checks = Checks()
+    ratios = checks.share("l1_ratio", as_real("l1_ratio", l1_ratio))
+    if ratios.ndim > 1 or not ratios.size:
+        raise ValueError(f"l1_ratio must be a number or a list of them; got shape {ratios.shape}.")
+    column = ratios.reshape(-1, 1)
+    if alpha_min_ratio is not None:
+        alpha_min_ratio = as_real("alpha_min_ratio", alpha_min_ratio)
+        checks.require(
+            (alpha_min_ratio > 0) & (alpha_min_ratio < 1) & (alpha_min_ratio.ndim == 0),
+            "alpha_min_ratio must be one number between 0 and 1",
+        )
+    if isinstance(alphas, numbers.Integral):
+        return Grid(
+            column,
+            None,
+            as_count("alphas", alphas, 1),
+            alpha_min_ratio,
+            ratios.ndim == 1,
+            checks.valid,
+        )
+    given = checks.non_negative("alphas", as_real("alphas", alphas))
+    if not given.size or not (given.ndim == 1 or given.shape[:-1] == ratios.shape != ()):
+        raise ValueError(
+            "alphas must be a whole number, a list, or an array with one row for each l1_ratio;"
+            f" got shape {given.shape} for l1_ratio of shape {ratios.shape}."
+        )
+    given = given * np.ones(column.shape)
+    return Grid(column, given, given.shape[1], None, ratios.ndim == 1, checks.valid)
+
+
+def ends(model: Model, l1_ratio: Array) -> tuple[Array, Array]:
+    """For each ratio, the first alpha of the automatic grid, and the last as a share of it."""
+    data = model.data
+    weights = detach(data.weights)
+    # Integer weights stand for repeated rows.
+    rows = namespace(weights).maximum(weights.sum(), (weights > 0).sum())
+    depth = namespace(rows).where(data.X.shape[1] >= rows, 1e-2, 1e-3)
+    known = detach(l1_ratio)
+    if not is_traced(known) and known.all():
+        return largest_alpha(model, l1_ratio), depth
+    top, bottom = _ridge_ends(model)
+    xp = namespace(l1_ratio, top, depth)
+    lasso_top = largest_alpha(model, l1_ratio)
+    return namespace(lasso_top, top).where(l1_ratio > 0, lasso_top, top), xp.where(
+        l1_ratio > 0, depth, bottom / top
+    )
+
+
+def largest_alpha(model: Model, l1_ratio: Array) -> Array:
+    """The smallest alpha from which on the fit does not change; 1 if it never does."""
+    coef, dual = model.baseline()
+    penalty = model.scaled.problem.penalty
+    resistance = l1_ratio[..., None] * penalty.l1 + (1 - l1_ratio[..., None]) * penalty.l2 * abs(
+        coef
+    )
+    top = divide(penalty.pull(dual), resistance).max(axis=(-2, -1))[:, None]
+    xp = namespace(top)
+    # The margin is for rounding, which would otherwise let a coefficient in at the first point.
+    return xp.where(top > 0, top * (1 + xp.finfo(top.dtype).eps ** 0.8), 1)
+
+
+def _ridge_ends(model: Model) -> tuple[Array, Array]:
+    """Alphas beyond the largest and the smallest eigenvalue of the null model's Hessian."""
+    problem, data = model.scaled.problem, model.data
+    gain = divide(1, safe_sqrt(problem.penalty.l2))
+    if ridge.is_decomposable(problem):
+        gram, _ = ridge.smaller_gram(problem, gain)
+        xp = namespace(gram)
+        values = xp.linalg.eigvalsh(gram)
+        largest = values[-1]
+        smallest = xp.where(
+            values > largest * xp.finfo(values.dtype).eps ** 0.75, values, largest
+        ).min()
+    else:
+        # The trace bounds the largest eigenvalue, and a share of their mean stands for the least.
+        largest = (gain**2).sum()
+        smallest = largest / min(data.X.shape) / 100
+    mean = (data.y * data.weights).sum(axis=-1) / data.weights.sum()
+    curvature = data.family.variance(mean).mean()
+    xp = namespace(largest, curvature)
+    top = xp.where(largest > 0, largest * curvature * _RIDGE_MARGIN, 1)
+    return top, xp.where(largest > 0, smallest * curvature / _RIDGE_MARGIN, 1e-3)

@@ -1,0 +1,89 @@
+"""A penalised problem, the grid points on which it is solved, and their certificates."""
+
+import dataclasses
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxreg.arrays import Array, pad, pytree
+from jaxreg.penalties import Penalty
+from jaxreg.problem.loss import Dual, Loss
+
+#: Dual constraints need hold only to this many units of rounding in the gradient.
+_ROUNDING_UNITS = 8
+
+
+class Lanes(NamedTuple):
+    """Grid points: the multiples of the penalty's L1 and L2 factors."""
+
+    l1: Array
+    l2: Array
+    #: If given, only these coefficients may move from the feasible point nearest zero.
+    support: Array | None = None
+
+    def take(self, features: np.ndarray, size: int) -> Self:
+        if self.support is None:
+            return self
+        return self._replace(support=pad(self.support[..., features], size))
+
+
+@pytree
+class Problem:
+    """Minimise loss(coef) + penalty(coef), where the columns have unit root mean square."""
+
+    loss: Loss
+    penalty: Penalty
+    #: Indices of the features known to have neither penalty nor bounds.
+    free: Array
+    #: What a gap is a share of: the null model's objective, or 1 if that is 0.
+    unit: Array
+
+    def at(self, lane: Lanes) -> Self:
+        """The problem at one grid point."""
+        penalty = self.penalty.scaled(lane.l1, lane.l2)
+        if lane.support is not None:
+            penalty = penalty.pinned(lane.support, at=penalty.clip(jnp.zeros_like(penalty.l1)))
+        return dataclasses.replace(self, penalty=penalty)
+
+    def take(self, features: np.ndarray, size: int) -> Self:
+        """Restrict to the sorted `features`, which include the free ones, padded to `size`."""
+        loss, penalty = self.loss.take(features, size), self.penalty.take(features, size)
+        free = np.searchsorted(features, self.free)
+        return dataclasses.replace(self, loss=loss, penalty=penalty, free=free)
+
+    def astype(self, dtype: np.dtype) -> Self:
+        """Hand a restricted problem over to JAX, with its real numbers in `dtype`."""
+
+        def convert(leaf: Array) -> Array:
+            return jnp.asarray(leaf, dtype if jnp.issubdtype(leaf.dtype, jnp.floating) else None)
+
+        return jax.tree.map(convert, self)
+
+    def objective(self, coef: Array) -> Array:
+        return self.loss.value(coef) + self.penalty.value(coef)
+
+    def dual(self, centre: Array) -> Dual:
+        return self.loss.dual(centre, self.free)
+
+    def rounding(self, coef: Array) -> Array:
+        """How much of the gradient at `coef` may be rounding error."""
+        size = self.loss.magnitude * (1 + jnp.sum(abs(coef)))
+        return _ROUNDING_UNITS * jnp.finfo(coef.dtype).eps * size
+
+    def resolution(self, coef: Array) -> Array:
+        """The least gap that this precision can vouch for: huge coefficients cancel in the fit."""
+        size = self.loss.magnitude * jnp.sum(coef**2)
+        return jnp.finfo(coef.dtype).eps * size / self.unit
+
+    def gap(self, coef: Array, dual: Dual) -> Array:
+        """Bound objective(coef) − optimum, as a share of `unit`, by weak duality.
+
+        The gap is summed from two Fenchel–Young terms. Neither is negative, so little cancels.
+        """
+        rounding = self.rounding(dual.centre)
+        scale = self.penalty.feasible_scale(-dual.gradient, rounding)
+        gap = self.loss.divergence(coef, dual, scale)
+        gap += self.penalty.fenchel_young(coef, -scale * dual.gradient, rounding)
+        return jnp.where(jnp.isnan(gap), jnp.inf, abs(gap) / self.unit + self.resolution(coef))

@@ -1,0 +1,121 @@
+"""The weighted mean of a family's loss over the rows of a design."""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxreg.arrays import Array, Scalar, matmul, namespace, pad, padded_size, pytree, static
+from jaxreg.design import DenseColumns
+from jaxreg.families import Family
+from jaxreg.problem.loss import Dual, Loss, Scan, least_norm_solve
+
+#: The largest matrix that is worth inverting.
+LARGEST_INVERSE = 6144
+
+
+@pytree
+class RowLoss(Loss):
+    """Σ weight·loss(y, X·coef + offset), with weights that sum to 1."""
+
+    #: A `Design`, until `take` turns it into the `Columns` that the arithmetic needs.
+    X: Any
+    y: Array
+    weights: Array
+    offset: Array | None
+    family: Family = static()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.y), self.X.shape[1]
+
+    @property
+    def rows(self) -> int:
+        return len(self.weights)
+
+    @property
+    def quadratic(self) -> bool:
+        return self.family.quadratic
+
+    @property
+    def magnitude(self) -> Scalar:
+        return 1.0 if self.quadratic else jnp.sqrt(jnp.sum(self.weights * self.y**2))
+
+    def predictor(self, coef: Array) -> Array:
+        eta = self.X.dot(coef) if self.offset is None else self.X.dot(coef) + self.offset
+        if self.quadratic:
+            return eta
+        # A row of no weight may be wild enough to overflow, and 0·inf is not 0.
+        xp = namespace(eta, self)
+        return xp.where((self.weights > 0) | (abs(eta) < 40), eta, 0)
+
+    def value(self, coef: Array) -> Array:
+        return (self.weights * self.family.loss(self.y, self.predictor(coef))).sum()
+
+    def gradient(self, coef: Array) -> Array:
+        return self.X.tdot(self.weights * (self.family.mean(self.predictor(coef)) - self.y))
+
+    def curvature(self, centres: Array, counted: Array) -> Array | None:
+        if not isinstance(self.X, DenseColumns) or min(self.X.shape) > LARGEST_INVERSE:
+            return None
+        values, weights = self.X.values.astype(jnp.float32), self.weights.astype(jnp.float32)
+        if not self.quadratic:
+            variance = self.family.variance(self.family.mean(self.predictor(centres)))
+            weights *= (
+                jnp.where(counted[:, None, None], variance, 0).max(axis=(0, 1)).astype(jnp.float32)
+            )
+        root = jnp.sqrt(jnp.where(self.weights > 0, weights, 0))[:, None] * values
+        return root if self.rows < values.shape[1] else matmul(root.T, root)
+
+    def dual(self, centre: Array, free: Array) -> Dual:
+        eta = self.predictor(centre)
+        residual = self.y - self.family.mean(eta)
+        if len(free):
+            step, change = self._settle(eta, residual, self.X.select(free))
+            centre, residual = centre.at[:, free].add(step), residual - change
+        return Dual(centre, -self.X.tdot(self.weights * residual), residual)
+
+    def divergence(self, coef: Array, dual: Dual, scale: Array) -> Array:
+        terms = self.family.divergence(self.y - scale * dual.residual, self.predictor(coef))
+        return jnp.where(self.weights > 0, self.weights * terms, 0).sum()
+
+    def take(self, features: np.ndarray, size: int) -> Self:
+        # Rows on a device stay as they are: padding would move a sharded X.
+        rows = padded_size(self.rows, per_octave=4) if namespace(self) is np else self.rows
+        y, weights, offset = jax.tree.map(
+            lambda a: pad(a, rows), (self.y, self.weights, self.offset)
+        )
+        X = self.X.take(features, size, rows)
+        return dataclasses.replace(self, X=X, y=y, weights=weights, offset=offset)
+
+    def scanner(self) -> Scan:
+        tdot, error = self.X.scanner()
+
+        def scan(features: np.ndarray, dual: Dual) -> tuple[Array, Array]:
+            assert dual.residual is not None
+            residual = dual.residual[..., : self.rows]
+            weighted = self.weights * residual
+            return tdot(weighted), error * (weighted * residual).sum(axis=(1, 2)) ** 0.5
+
+        return scan
+
+    def _settle(self, eta: Array, residual: Array, columns: Array) -> tuple[Array, Array]:
+        """The Newton step on `columns`, shaped (count, rows), and the change it makes in the mean.
+
+        The change is linearised, so the new residual is orthogonal to the columns to rounding.
+        """
+        shape = len(eta), len(columns)
+
+        def change(step: Array) -> Array:
+            return self.family.hessian_product(eta, (step.reshape(*shape, 1) * columns).sum(axis=1))
+
+        def correlate(rows: Array) -> Array:
+            return (self.weights * rows[:, None] * columns).sum(axis=-1).ravel()
+
+        hessian = jax.vmap(lambda unit: correlate(change(unit)))(
+            jnp.eye(shape[0] * shape[1], dtype=eta.dtype)
+        )
+        step = least_norm_solve(hessian, correlate(residual))
+        return step.reshape(shape), change(step)

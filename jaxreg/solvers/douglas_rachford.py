@@ -1,0 +1,102 @@
+"""Douglas–Rachford splitting on a quadratic model of the loss.
+
+A step is a prox and one product with (H + P)⁻¹, for a diagonal P. It costs what a gradient step
+does, but large eigenvalues of H do not slow it, and every lane shares the one inverse. Products
+are in float32 and act on the distance from a centre at which the gradient is exact, so moving
+the centre is iterative refinement; it also re-centres the model of a loss that is not quadratic.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxreg.arrays import Array, divide, matmul, select
+from jaxreg.penalties import Penalty
+from jaxreg.problem import Problem
+from jaxreg.solvers.loop import Iterate, Method
+
+import os
+
+_RELAXATION = float(os.environ.get("RELAX", 1.8))
+_RHO = float(os.environ.get("RHO", 2))
+
+
+class _Carry(NamedTuple):
+    #: The model's gradient at the centre, which is the splitting's dual variable.
+    slope: Array
+    #: The multiple of the shared H, and of P, that fits this lane.
+    stiffness: Array
+
+
+def douglas_rachford(problem: Problem, curvature: Array, strength: Array) -> Method:
+    """Factorise `curvature` (see `Loss.curvature`) for penalties of about this `strength`."""
+    metric = _choose_metric(curvature, problem.penalty, strength)
+    solve, quadratic = _factorise(curvature, metric), problem.loss.quadratic
+
+    def init(problem: Problem, coef: Array, centre: Array) -> Iterate:
+        dual = problem.dual(centre)
+        return Iterate(coef, dual, _Carry(dual.gradient, jnp.ones((), coef.dtype)))
+
+    def advance(problem: Problem, iterate: Iterate, steps: Array) -> Iterate:
+        centre, gradient, _ = iterate.dual
+        slope, stiffness = (gradient, 1) if quadratic else iterate.carry
+        step_size = 1 / (stiffness * metric.astype(centre.dtype))
+        anchor = centre + step_size * gradient
+
+        def split(shadow: Array) -> tuple[Array, Array]:
+            coef = problem.penalty.prox(shadow, step_size)
+            return coef, centre + solve((2 * coef - shadow - anchor).astype(jnp.float32))
+
+        def step(_: int, shadow: Array) -> Array:
+            coef, minimiser = split(shadow)
+            return shadow + _RELAXATION * (minimiser - coef)
+
+        shadow = jax.lax.fori_loop(1, steps, step, centre - step_size * slope)
+        coef, minimiser = split(shadow)
+        dual = problem.dual(minimiser)
+        if quadratic:
+            return Iterate(coef, dual, iterate.carry)
+
+        # Compare the curvature met along the move with the model's, and go back if it was far more.
+        new_slope = (2 * coef - shadow - minimiser) / step_size
+        met = jnp.sum((dual.gradient - gradient) * (dual.centre - centre))
+        expected = jnp.sum((new_slope - gradient) * (minimiser - centre))
+        excess = jnp.nan_to_num(divide(met, expected, 1.0), nan=jnp.inf)
+        stiffness *= jnp.clip(excess, 0.5, 4)
+        moved = Iterate(coef, dual, _Carry(new_slope, stiffness))
+        return select(excess < 2, moved, iterate._replace(carry=_Carry(slope, stiffness)))
+
+    return Method(init, advance)
+
+
+def _choose_metric(curvature: Array, penalty: Penalty, strength: Array) -> Array:
+    """P's diagonal. Measured step counts are least near 2·√(strength·H's diagonal)."""
+    rows, features = curvature.shape
+    diagonal = jnp.diag(curvature) if rows == features else jnp.sum(curvature**2, axis=0)
+    diagonal = penalty.share(diagonal)
+    diagonal = jnp.maximum(diagonal, 1e-3 * diagonal.max() + 1e-20)
+    # The floor keeps H + P fit for a float32 factorisation, even if every column is the same.
+    ratio = jnp.clip(_RHO * jnp.sqrt(strength / diagonal), 1e-3 + 4e-6 * features, 3)
+    return (ratio * diagonal).astype(jnp.float32)
+
+
+def _factorise(curvature: Array, metric: Array) -> Callable[[Array], Array]:
+    """The map v ↦ (H + P)⁻¹·P·v."""
+    rows, features = curvature.shape
+    if rows == features:
+        operator = metric[:, None] * _invert(curvature + jnp.diag(metric))
+        return lambda v: matmul(v, operator)
+    # Woodbury's identity trades the inverse over features for the smaller one over rows.
+    root = jnp.sqrt(metric)
+    scaled = curvature / root
+    inverse = _invert(matmul(scaled, scaled.T) + jnp.eye(rows, dtype=jnp.float32))
+    return lambda v: v - matmul(matmul(matmul(v * root, scaled.T), inverse), scaled) / root
+
+
+def _invert(matrix: Array) -> Array:
+    lower = jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
+    identity = jnp.eye(len(matrix), dtype=matrix.dtype)
+    half = jax.lax.linalg.triangular_solve(lower, identity, left_side=True, lower=True)
+    return matmul(half.T, half)

@@ -1,0 +1,98 @@
+"""An active-set Newton method, for grid points on which first-order steps stall.
+
+Each step minimises a quadratic model on the current face and backtracks along the path that
+stops at kinks and bounds. Once a face is exhausted, the features that want to enter are admitted.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxreg.arrays import Array, select
+from jaxreg.problem import Problem
+from jaxreg.solvers.face import Face, face_at
+from jaxreg.solvers.linear import conjugate_residuals
+from jaxreg.solvers.loop import Iterate, Method
+
+#: Form the Hessian for at most this many unknowns, and this many entries of its square root.
+_DIRECT_UNKNOWNS = 1024
+_DIRECT_ENTRIES = 2**24
+_MOST_BACKTRACKS = 60
+
+
+class _Carry(NamedTuple):
+    damping: Array
+    #: Whether the last step ended inside its face.
+    exhausted: Array
+
+
+def is_direct(rows: int, outputs: int, features: int) -> bool:
+    """Whether a step factorises the Hessian, or else only multiplies by it."""
+    unknowns = outputs * features
+    return unknowns <= _DIRECT_UNKNOWNS and rows * outputs * unknowns <= _DIRECT_ENTRIES
+
+
+def _init(problem: Problem, coef: Array, fallback: Array) -> Iterate:
+    """Start from the better of two points: another method may have left `coef` in ruins."""
+    points = problem.penalty.clip(jnp.stack([coef, fallback]))
+    values = jax.vmap(problem.objective)(points)
+    coef = jnp.where(values[0] <= values[1], points[0], points[1])
+    damping = jnp.asarray(jnp.finfo(coef.dtype).eps ** 0.6)
+    return Iterate(coef, problem.dual(coef), _Carry(damping, jnp.asarray(True)))
+
+
+def _advance(problem: Problem, iterate: Iterate, steps: Array) -> Iterate:
+    eps, (damping, exhausted) = jnp.finfo(iterate.coef.dtype).eps, iterate.carry
+    # So short a proximal step does little but give each entering feature its sign.
+    nudge = eps**0.6 / problem.loss.magnitude
+    entering = problem.penalty.prox(iterate.coef - nudge * iterate.dual.gradient, nudge)
+    coef = jnp.where(exhausted & ~problem.penalty.face(iterate.coef), entering, iterate.coef)
+
+    direction = _direction(face_at(problem, coef), damping, problem.loss.rows)
+    reach = problem.penalty.reach(coef, direction) * (1 + 8 * eps)
+    trial, step_size, found = _backtrack(problem, coef, direction, reach)
+    coef = select(found, trial, iterate.coef)
+    damping = jnp.clip(jnp.where(found, damping / 4, damping * 100), 4 * eps, 1)
+    return Iterate(coef, problem.dual(coef), _Carry(damping, ~found | (step_size < reach)))
+
+
+def _direction(face: Face, damping: Array, rows: int) -> Array:
+    """Damping makes a singular face solvable: the step then runs along it, to the next kink."""
+    shape, size = face.gradient.shape, face.gradient.size
+
+    def product(vector: Array) -> Array:
+        return face.hessian_product(vector) + damping * vector
+
+    if not is_direct(rows, *shape):
+        return -face.scale * conjugate_residuals(product, face.gradient, tol=1e-4, max_iter=500)
+    units = jnp.eye(size, dtype=damping.dtype).reshape(size, *shape)
+    lower = jax.lax.linalg.cholesky(
+        jax.vmap(product)(units).reshape(size, size), symmetrize_input=False
+    )
+    return -face.scale * jax.scipy.linalg.cho_solve((lower, True), face.gradient.ravel()).reshape(
+        shape
+    )
+
+
+def _backtrack(
+    problem: Problem, coef: Array, direction: Array, reach: Array
+) -> tuple[Array, Array, Array]:
+    """Halve the step until the objective does not rise, trying `reach` on the way down."""
+    noise = problem.rounding(coef) + problem.resolution(coef) * problem.unit
+    ceiling = problem.objective(coef) + noise
+
+    def shorten(search: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
+        _, size, _, count = search
+        size = jnp.where((count > 0) & (size / 2 < reach) & (reach < size), reach, size / 2)
+        trial = problem.penalty.confine(coef, coef + size * direction)
+        return trial, size, problem.objective(trial) <= ceiling, count + 1
+
+    first = (coef, jnp.asarray(2, coef.dtype), jnp.asarray(False), jnp.zeros((), int))
+    trial, size, found, _ = jax.lax.while_loop(
+        lambda search: ~search[2] & (search[3] < _MOST_BACKTRACKS), shorten, first
+    )
+    return trial, size, found
+
+
+newton = Method(_init, _advance)

@@ -13,6 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxreg.threads import one_blas_thread
+
 Array: TypeAlias = jax.Array | np.ndarray
 Scalar: TypeAlias = Array | float
 T = TypeVar("T")
@@ -55,7 +57,7 @@ def detach(tree: T) -> T:
 @contextmanager
 def concrete_float64() -> Iterator[None]:
     """Run at once and in float64, outside any trace that the caller has open."""
-    with jax.core.eval_context(), jax.enable_x64(True):
+    with jax.core.eval_context(), jax.enable_x64(True), one_blas_thread():
         yield
 
 
@@ -79,6 +81,16 @@ def matmul(a: Array, b: Array) -> Array:
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         return a @ b
     return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
+
+
+def apply(matrix: Array, vectors: Array) -> Array:
+    """`matrix` times each vector on the last axis.
+
+    With the matrix on the left, XLA reads it in place. On the right it is repacked on each call,
+    which for a few vectors takes as long as the product.
+    """
+    flat = vectors.reshape(-1, vectors.shape[-1])
+    return matmul(matrix, flat.T).T.reshape(*vectors.shape[:-1], len(matrix))
 
 
 def segment_sum(values: Array, segments: Array, count: int) -> Array:
@@ -110,6 +122,13 @@ def pad(array: Array, size: int, fill: float = 0, axis: int = -1) -> Array:
     shape = list(array.shape)
     shape[axis] = size - shape[axis]
     return xp.concatenate([array, xp.full(shape, fill, array.dtype)], axis=axis)
+
+
+def aligned_empty(shape: tuple[int, int]) -> np.ndarray:
+    """A float64 array on a 64-byte boundary, which JAX can use on a CPU without copying it."""
+    spare = np.empty(shape[0] * shape[1] + 8)
+    start = -spare.ctypes.data % 64 // 8
+    return spare[start : start + shape[0] * shape[1]].reshape(shape)
 
 
 def padded_size(size: int, per_octave: int = 2, smallest: int = 16) -> int:

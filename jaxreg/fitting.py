@@ -85,8 +85,8 @@ def path(
     with precision_of(inputs):
         request = read(X, y, options, is_traced(inputs))
         grid = read_grid(l1_ratio, alphas, alpha_min_ratio)
-        model = Model.of(request, grid.size)
-        fits = grid.shaped(model.fit(grid.alphas(model), grid.l1_ratio, grid.valid))
+        model, alphas = grid.on(Model.of(request, grid.size))
+        fits = grid.shaped(model.fit(alphas, grid.l1_ratio, grid.valid))
     warn_unless_converged(fits, request.settings.max_iter)
     return deliver(fits)
 

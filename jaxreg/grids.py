@@ -1,5 +1,6 @@
 """Grids of (l1_ratio, alpha): reading the user's, and choosing the automatic one."""
 
+import dataclasses
 import numbers
 from typing import Any, NamedTuple
 
@@ -9,7 +10,6 @@ import numpy as np
 from jaxreg.arrays import Array, T, detach, divide, is_traced, namespace, safe_sqrt
 from jaxreg.inputs.values import Checks, as_count, as_real
 from jaxreg.model import Model
-from jaxreg.problem import GramLoss
 from jaxreg.schedule import ridge
 
 #: The ridge grid reaches this factor beyond each end of X's spectrum.
@@ -31,12 +31,25 @@ class Grid(NamedTuple):
     def size(self) -> int:
         return len(self.l1_ratio) * self.count
 
-    def alphas(self, model: Model) -> Array:
+    @property
+    def is_extensible(self) -> bool:
+        return self.given is None and self.alpha_min_ratio is None and self.count >= 3
+
+    def on(self, model: Model) -> tuple[Model, Array]:
+        """The alphas, and the model made to start from the fit at the first of them."""
         if self.given is not None:
-            return self.given
-        top, depth = ends(model, self.l1_ratio)
+            return model, self.given
+        coef, dual, _ = model.baseline()
+        top, depth = _ends(model, self.l1_ratio, largest_alpha(model, self.l1_ratio, coef, dual))
         depth = depth if self.alpha_min_ratio is None else self.alpha_min_ratio
-        return top * depth ** np.linspace(0, 1, self.count)
+        started = model if model.warm else dataclasses.replace(model, start=detach(coef))
+        return started, top * depth ** np.linspace(0, 1, self.count)
+
+    def beyond(self, alphas: Array) -> Array:
+        """Continue an automatic grid by a third of its first length."""
+        return alphas[:, -1:] * (alphas[:, 1:2] / alphas[:, :1]) ** np.arange(
+            1, self.count // 3 + 1
+        )
 
     def shaped(self, result: T) -> T:
         """Drop the axis of ratios from a result, if the user gave a single number."""
@@ -74,27 +87,22 @@ def read_grid(l1_ratio: Any, alphas: Any, alpha_min_ratio: Any) -> Grid:
     return Grid(column, given, given.shape[1], None, ratios.ndim == 1, checks.valid)
 
 
-def ends(model: Model, l1_ratio: Array) -> tuple[Array, Array]:
+def _ends(model: Model, l1_ratio: Array, top: Array) -> tuple[Array, Array]:
     """For each ratio, the first alpha of the automatic grid, and the last as a share of it."""
-    data = model.data
-    weights = detach(data.weights)
+    weights, known = detach((model.data.weights, l1_ratio))
+    xp = namespace(weights)
     # Integer weights stand for repeated rows.
-    rows = namespace(weights).maximum(weights.sum(), (weights > 0).sum())
-    depth = namespace(rows).where(data.X.shape[1] >= rows, 1e-2, 1e-3)
-    known = detach(l1_ratio)
+    rows = xp.maximum(weights.sum(), (weights > 0).sum())
+    depth = xp.where(model.data.X.shape[1] >= rows, 1e-2, 1e-3)
     if not is_traced(known) and known.all():
-        return largest_alpha(model, l1_ratio), depth
-    top, bottom = _ridge_ends(model)
-    xp = namespace(l1_ratio, top, depth)
-    lasso_top = largest_alpha(model, l1_ratio)
-    return namespace(lasso_top, top).where(l1_ratio > 0, lasso_top, top), xp.where(
-        l1_ratio > 0, depth, bottom / top
-    )
+        return top, depth
+    ridge_top, ridge_bottom = _ridge_ends(model)
+    xp, is_ridge = namespace(known, top, ridge_top, depth), known == 0
+    return xp.where(is_ridge, ridge_top, top), xp.where(is_ridge, ridge_bottom / ridge_top, depth)
 
 
-def largest_alpha(model: Model, l1_ratio: Array) -> Array:
-    """The smallest alpha from which on the fit does not change; 1 if it never does."""
-    coef, dual = model.baseline()
+def largest_alpha(model: Model, l1_ratio: Array, coef: Array, dual: Array) -> Array:
+    """The smallest alpha from which on the fit is the baseline; 1 if it always is."""
     penalty = model.scaled.problem.penalty
     resistance = l1_ratio[..., None] * penalty.l1 + (1 - l1_ratio[..., None]) * penalty.l2 * abs(
         coef

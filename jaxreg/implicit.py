@@ -69,14 +69,14 @@ def solve(problem: Problem, lanes: Lanes, start: Array, settings: Settings) -> S
     return with_rule(lambda inputs: schedule.solve(*inputs), _solve_jvp, inputs)
 
 
-def solve_on_face(product: Callable[[T], T], right: T, max_iter: Array | int) -> T:
+def solve_on_face(product: Callable[[T], T], right: T, unknowns: Array | int) -> T:
     """The least-norm solution of a face's Newton system, itself differentiable to any order."""
 
     def solve_flat(product: Callable[[T], T], right: T) -> T:
         flat, unravel = ravel_pytree(right)
         return unravel(
             conjugate_residuals(
-                lambda v: ravel_pytree(product(unravel(v)))[0], flat, 1e-13, max_iter
+                lambda v: ravel_pytree(product(unravel(v)))[0], flat, 1e-13, 100 + 20 * unknowns
             )
         )
 
@@ -103,6 +103,8 @@ def _solve_jvp(
     def restrict(inputs: tuple[Problem, Lanes, Array, Settings]) -> tuple[Problem, Lanes]:
         return inputs[0].take(features, size).astype(coef.dtype), inputs[1].take(features, size)
 
+    if coef.dtype == jnp.float32 and is_traced(detach(coef)):
+        coef = coef + _polish(*detach((*restrict(inputs), coef)))
     partials = differentiate(lambda inputs: _conditions(*restrict(inputs), coef))
     coef_dot, loss_dot, objective_dot = _follow(*restrict(inputs), coef, *partials)
     place = np.full(count, size)
@@ -137,6 +139,16 @@ def _over_lanes(function: Callable[..., T]) -> Callable[..., T]:
 
 
 @_over_lanes
+def _polish(problem: Problem, coef: Array) -> Array:
+    """A Newton step within the face: a gap in float32 vouches for three digits at best."""
+    face = face_at(problem, coef)
+    step = -face.scale * solve_on_face(
+        face.hessian_product, face.gradient, jnp.count_nonzero(face.scale)
+    )
+    return jnp.where(problem.penalty.reach(coef, step) > 1, step, 0)
+
+
+@_over_lanes
 def _conditions(problem: Problem, coef: Array) -> tuple[Array, Array, Array, Array]:
     """How the inputs act with the face held still: only a bound carries its coefficient along."""
     penalty = problem.penalty
@@ -163,6 +175,7 @@ def _follow(
 ) -> tuple[Array, Array, Array]:
     """Move along the face so that the gradient stays zero. The objective is flat along it."""
     face = face_at(problem, coef)
-    most = 100 + 20 * jnp.count_nonzero(face.scale)
-    move = -face.scale * solve_on_face(face.hessian_product, face.scale * gradient_dot, most)
+    move = -face.scale * solve_on_face(
+        face.hessian_product, face.scale * gradient_dot, jnp.count_nonzero(face.scale)
+    )
     return carried + move, loss_dot + jnp.sum(problem.loss.gradient(coef) * move), objective_dot

@@ -1,14 +1,15 @@
 """From checked input to fits in the user's units: the steps that every public call shares."""
 
 import dataclasses
+import inspect
+import traceback
 import warnings
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-import jax
 import numpy as np
 
 from jaxreg import implicit
-from jaxreg.arrays import Array, detach, divide, is_traced, namespace, pytree, static
+from jaxreg.arrays import Array, detach, divide, is_traced, namespace, pad, pytree, static
 from jaxreg.errors import ConvergenceWarning
 from jaxreg.inputs.options import Request
 from jaxreg.inputs.values import Checks, as_real, describe_non_finite
@@ -23,6 +24,14 @@ MOST_LANES = 10**6
 MOST_COEFFICIENTS = 2**31
 
 
+class Baseline(NamedTuple):
+    """A fit at unit scale, with minus the loss's gradient there, and the loss."""
+
+    coef: Array
+    dual: Array
+    loss: Array
+
+
 @pytree
 class Model:
     """A problem that is ready to be solved at any (alpha, l1_ratio)."""
@@ -34,12 +43,14 @@ class Model:
     start: Array
     null_loss: Array
     relax: bool = static()
+    #: Whether `start` is the user's.
+    warm: bool = static(default=False)
 
     @classmethod
     def of(cls, request: Request, lanes: int, summary: Summary | None = None) -> Self:
         """Prepare for a grid of `lanes` points, from a pass over X unless `summary` has one."""
         data, settings, relax, init = request
-        _check_size(lanes, len(data.y) * data.X.shape[1])
+        check_size(lanes, data)
         if summary is None:
             summary = scaling.summarise(data, scaling.wants_gram(data, lanes))
         data = dataclasses.replace(data, valid=check_moments(data, summary))
@@ -54,7 +65,11 @@ class Model:
         )
         if scaled.units.leading_intercept and data.offset is not None:
             model = model._with_fitted_null()
-        return model if init is None else dataclasses.replace(model, start=model._warm_start(init))
+        return (
+            model
+            if init is None
+            else dataclasses.replace(model, start=model._warm_start(init), warm=True)
+        )
 
     def fit(self, alpha: Array, l1_ratio: Array, valid: Array | bool = True) -> Path:
         """Fit a grid of shape (rows, alphas)."""
@@ -83,35 +98,34 @@ class Model:
             feature_names=self.data.feature_names,
         )
 
-    def baseline(self) -> tuple[Array, Array]:
-        """The fit that an infinite alpha gives, at unit scale, and minus the loss's gradient there."""
+    def baseline(self) -> Baseline:
+        """The fit that an infinite alpha gives."""
         data, scaled = self.data, self.scaled
         loss, penalty = scaled.problem.loss, scaled.problem.penalty
-        coef = penalty.clip(scaled.start)
-        factor, low, high = detach((data.factor, data.low, data.high))
-        if (
-            not is_traced(factor, low, high)
-            and factor.all()
-            and (low is None or np.all((low <= 0) & (high >= 0)))
-        ):
-            if loss.quadratic or (data.fit_intercept and data.offset is None):
-                return coef, scaled.cross
-        coef = self._fit_only(detach(penalty.l2) == 0, scaled.problem).coef[0, 0]
+        known = detach(penalty)
+        if self._start_is_baseline():
+            return Baseline(scaled.start, scaled.cross, scaled.start_loss)
+        solution = self._fit_only(known.l2 == 0, scaled.problem)
+        coef = solution.coef[0, 0]
         if isinstance(loss, GramLoss):
-            return coef, -loss.gradient(coef)
+            return Baseline(coef, -loss.gradient(coef), solution.loss[0, 0])
         assert isinstance(loss, RowLoss)
-        known = detach(coef)
-        used = (
-            np.arange(loss.shape[1])
-            if is_traced(known)
-            else np.flatnonzero(
-                np.asarray(known).any(axis=0) | (np.asarray(detach(penalty.l2)) == 0)
-                if not is_traced(detach(penalty.l2))
-                else True
-            )
+        in_use = (known.l2 == 0) | (known.clip(0 * known.l2) != 0)
+        used = np.arange(loss.shape[1]) if is_traced(in_use) else np.flatnonzero(in_use)
+        size = len(used) + 1
+        eta = loss.take(used, size).predictor(pad(coef[:, used], size))[:, : loss.rows]
+        dual = loss.X.correlate(loss.weights, loss.y - data.family.mean(eta))
+        return Baseline(coef, dual, solution.loss[0, 0])
+
+    def _start_is_baseline(self) -> bool:
+        data = self.data
+        factor, low, high = detach((data.factor, data.low, data.high))
+        if is_traced(factor, low, high) or not factor.all():
+            return False
+        holds_zero = low is None or bool(np.all((low <= 0) & (high >= 0)))
+        return holds_zero and (
+            data.family.quadratic or (data.fit_intercept and data.offset is None)
         )
-        eta = loss.take(used, len(used)).predictor(coef[:, used])[:, : loss.rows]
-        return coef, loss.X.correlate(loss.weights, loss.y - loss.family.mean(eta))
 
     def _fit_only(self, movable: Array, problem: Any) -> Solution:
         """Fit the `movable` features without penalty, to the last digit."""
@@ -193,12 +207,13 @@ def check_moments(data: Data, summary: Summary) -> Array | bool:
     return data.valid
 
 
-def warn_unless_converged(result: Fit, max_iter: Any, stacklevel: int = 3) -> None:
+def warn_unless_converged(result: Fit, max_iter: Any, prefix: str = "") -> bool:
+    """Warn of a concrete result's worst fit, if any failed, and say whether one did."""
     converged, gap, n_iter, alpha = detach(
         (result.converged, result.gap, result.n_iter, result.alpha)
     )
     if is_traced(converged, gap, alpha) or np.all(converged):
-        return
+        return False
     failed = ~np.ravel(converged)
     worst = np.flatnonzero(failed)[np.argmax(np.ravel(gap)[failed])]
     gap, n_iter, alpha = (np.ravel(field)[worst] for field in (gap, n_iter, alpha))
@@ -212,13 +227,28 @@ def warn_unless_converged(result: Fit, max_iter: Any, stacklevel: int = 3) -> No
         cause = "rounding error keeps the gap from closing, as with nearly collinear unpenalised features; raise tol or alpha"
     subject = "The fit" if failed.size == 1 else f"{failed.sum()} of {failed.size} fits"
     warnings.warn(
-        f"{subject} did not converge: {cause}. The gap is {gap:.2e} at alpha={alpha:.4g}, against tol={result.tol:g}.",
+        f"{prefix}{subject} did not converge: {cause}. The gap is {gap:.2e} at alpha={alpha:.4g}, against tol={result.tol:g}.",
         ConvergenceWarning,
-        stacklevel=stacklevel,
+        stacklevel=_depth_of_caller(),
+    )
+    return True
+
+
+def _depth_of_caller() -> int:
+    """The `stacklevel` that points a warning at the user's line, however deep the call."""
+    frames = enumerate(traceback.walk_stack(inspect.currentframe()))
+    return next(
+        (
+            depth
+            for depth, (frame, _) in frames
+            if not frame.f_globals.get("__name__", "").startswith("jaxreg.")
+        ),
+        1,
     )
 
 
-def _check_size(lanes: int, per_lane: int) -> None:
+def check_size(lanes: int, data: Data) -> None:
+    per_lane = len(data.y) * data.X.shape[1]
     if lanes > MOST_LANES or lanes * per_lane > MOST_COEFFICIENTS:
         raise ValueError(
             f"The result would have {lanes:,} fits of {per_lane:,} coefficients ({lanes * per_lane / 2**27:,.1f} GiB)."

@@ -59,7 +59,7 @@ class Fit:
         columns are matched by name.
         """
         with precision_of(self, X, offset):
-            eta = self._predictor(X)
+            eta = self.predictor(self._in_order(X))
             if offset is not None:
                 eta = eta + Checks().finite("offset", as_offset(offset, *eta.shape[-2:]))
             values = eta if linear else self.family.mean(eta)
@@ -73,9 +73,9 @@ class Fit:
     def _has_outputs(self) -> bool:
         return np.ndim(self.intercept) > np.ndim(self.alpha)
 
-    def _predictor(self, X: Any) -> Array:
-        """Shape (..., outputs, rows)."""
-        X, names = as_matrix(self._in_order(X))
+    def predictor(self, X: Any) -> Array:
+        """X·coef + intercept in the layout that families use, (..., outputs, rows)."""
+        X, names = as_matrix(X)
         coef, intercept = to_host(self.coef), to_host(self.intercept)
         if X.shape[1] != coef.shape[-1]:
             raise ValueError(

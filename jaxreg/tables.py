@@ -74,6 +74,24 @@ def describe_path(path: Any) -> str:
     )
 
 
+def describe_cross_validation(cv: Any) -> str:
+    if not holds_numbers(cv) or cv.fold_ids.ndim > 1:
+        return f"CrossValidation({cv.metric}, loss={cv.loss!r})"
+    cv, rows = jax.device_get(cv), []
+    for name, index in (("best", cv.best_index), ("one_se", cv.one_se_index)):
+        fit = cv.path[index]
+        rows.append(
+            [name, fit.l1_ratio, fit.alpha, cv.loss[index], cv.loss_se[index], fit.n_nonzero]
+        )
+    failed = np.count_nonzero(~cv.converged)
+    status = f"{failed} NOT converged" if failed else "converged"
+    shape = " x ".join(map(str, cv.loss.shape))
+    title = (
+        f"CrossValidation({cv.path.family.name}, {len(cv.fold_loss)} folds, {shape} fits): {status}"
+    )
+    return "\n".join([title, *table(["", "l1_ratio", "alpha", cv.metric, "se", "n_nonzero"], rows)])
+
+
 def _status(result: Any) -> str:
     failed = np.count_nonzero(~result.converged)
     verdict = (

@@ -1,18 +1,32 @@
 """Dense X: a NumPy array or memmap read in pieces, or a JAX array used where it lies."""
 
+import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
 import numpy as np
 
-from jaxreg.arrays import Array, divide, matmul, namespace, pad, pytree
+from jaxreg.arrays import (
+    Array,
+    aligned_empty,
+    apply,
+    detach,
+    divide,
+    matmul,
+    namespace,
+    pad,
+    pytree,
+)
 from jaxreg.design.base import Columns, Design, Moments
+from jaxreg.threads import in_parallel, steps
 
 #: Entries per piece of X: a piece stays in cache between the passes made over it.
-_PIECE = 2**17
+_PIECE = 2**16
 #: BLAS needs this many rows at a time to form a Gram matrix at full speed.
-_GRAM_ROWS = 2048
+_GRAM_ROWS = 1024
+#: Reading an entry from memory takes about as long as this many multiplications.
+_READ = 64
 #: Past this many rows, float32's worst-case error in a dot product would let too much through.
 _FLOAT32_ROWS = 8192
 
@@ -26,7 +40,7 @@ class DenseColumns(Columns):
         return self.values.shape
 
     def dot(self, coef: Array) -> Array:
-        return matmul(coef, self.values.T)
+        return apply(self.values, coef)
 
     def tdot(self, residual: Array) -> Array:
         return matmul(residual, self.values)
@@ -39,62 +53,99 @@ class DenseColumns(Columns):
 class DenseDesign(Design):
     @classmethod
     def of(cls, X: Array, weights: Array) -> Self:
-        xp = namespace(X, weights)
-        anchor = xp.asarray(X)[xp.argmax(weights)].astype(xp.result_type(float))
-        sample = slice(None, None, max(len(X) // 16, 1))
-        drift = divide(matmul(weights[sample], X[sample] - anchor), weights[sample].sum())
+        known, sample = detach(X), slice(None, None, max(len(X) // 16, 1))
+        xp = namespace(known, weights)
+        anchor = xp.asarray(known)[weights.argmax()].astype(xp.result_type(float))
+        drift = divide(matmul(weights[sample], known[sample] - anchor), weights[sample].sum())
         return cls(X, anchor + drift, xp.zeros_like(anchor), xp.ones_like(anchor))
 
     def moments(self, weights: Array, response: Array, gram: bool) -> Moments:
-        on_host = namespace(self, weights, response) is np
-        pieces = (
-            self._pieces(_GRAM_ROWS if gram else 1)
-            if on_host
-            else [(slice(None), self.X - self.origin)]
-        )
-        weighted, total = weights * response, None
-        for rows, piece in pieces:
+        weighted = weights * response
+
+        def of_piece(rows: slice, piece: Array) -> Moments:
             square = _gram(piece, weights[rows]) if gram else matmul(weights[rows], piece**2)
-            part = Moments(matmul(weights[rows], piece), square, matmul(weighted[:, rows], piece))
-            total = part if total is None else Moments(*map(operator.iadd, total, part))
-        assert total is not None
-        return total
+            return Moments(matmul(weights[rows], piece), square, matmul(weighted[:, rows], piece))
+
+        def of_part(part: slice) -> Moments:
+            with np.errstate(invalid="ignore", over="ignore"):
+                return _total(
+                    of_piece(*piece) for piece in self._pieces(part, _GRAM_ROWS if gram else 1)
+                )
+
+        if namespace(self, weights, response) is not np:
+            return of_piece(slice(None), self.X - self.origin)
+        work = self.X.size * (_READ + gram * self.X.shape[1])
+        return _total(in_parallel(of_part, len(self.X), work))
 
     def take(self, features: np.ndarray, size: int, rows: int) -> DenseColumns:
         source, gain, bias = self._sources(features, size)
-        whole = size == len(features) == self.X.shape[1] and not self.intercept
-        values = (self.X if whole else self.X[:, source]) - self.origin[source]
-        values *= gain
-        values += bias
-        return DenseColumns(pad(values, rows, axis=0))
+        if namespace(self) is not np:
+            whole = size == len(features) == self.X.shape[1] and not self.intercept
+            values = (self.X if whole else self.X[:, source]) - self.origin[source]
+            return DenseColumns(pad(values * gain + bias, rows, axis=0))
+        values, origin = aligned_empty((rows, size)), self.origin[source]
+        values[len(self.X) :] = 0
+
+        def fill(part: slice) -> None:
+            for where in steps(part, _PIECE // size):
+                piece = np.subtract(_gather(self.X[where], source), origin, out=values[where])
+                piece *= gain
+                piece += bias
+
+        in_parallel(fill, len(self.X), values.size * _READ * 4)
+        return DenseColumns(values)
 
     def scanner(self) -> tuple[Callable[[Array], Array], float]:
-        xp, rows = namespace(self), len(self.X)
-        dtype = np.float32 if rows <= _FLOAT32_ROWS else self.origin.dtype
+        rows, features = self.X.shape
+        dtype = np.float32 if rows <= _FLOAT32_ROWS else np.float64
         gain, bias = 1 / self.scale, self.centre / self.scale
-        if xp is np:
-            copy = np.empty(self.X.shape, dtype)
-            for where, piece in self._pieces(1):
-                piece *= gain
-                np.subtract(piece, bias, out=copy[where], casting="same_kind")
-        else:
+        error = (rows + 2) * float(np.finfo(dtype).eps) / 2
+        if namespace(self) is not np:
             copy = ((self.X - self.origin) * gain - bias).astype(dtype)
+            copy = namespace(copy).pad(copy, ((0, 0), (self.intercept, 0)))
+            return lambda residual: matmul(residual.astype(dtype), copy), error
+        copy = np.zeros(self.shape, dtype)
+
+        def fill(part: slice) -> None:
+            for where, piece in self._pieces(part, 1):
+                piece *= gain
+                np.subtract(piece, bias, out=copy[where, self.intercept :], casting="same_kind")
 
         def tdot(residual: Array) -> Array:
-            flat = residual.reshape(-1, rows).astype(dtype)
-            product = matmul(flat, copy).reshape(*residual.shape[:-1], -1)
-            return xp.insert(product, 0, 0, axis=-1) if self.intercept else product
+            flat = np.asarray(residual, dtype).reshape(-1, rows)
+            product = np.empty((len(flat), copy.shape[1]), dtype)
+            work = copy.size * (len(flat) + 8)
+            in_parallel(
+                lambda part: np.matmul(flat, copy[:, part], out=product[:, part]),
+                copy.shape[1],
+                work,
+            )
+            return product.reshape(*residual.shape[:-1], -1)
 
-        return tdot, (rows + 2) * float(np.finfo(dtype).eps) / 2
+        in_parallel(fill, rows, self.X.size * _READ)
+        return tdot, error
 
-    def _pieces(self, fewest_rows: int) -> Iterator[tuple[slice, Array]]:
+    def _pieces(self, part: slice, fewest_rows: int) -> Iterator[tuple[slice, np.ndarray]]:
         """X − origin on the host, a few rows at a time, each piece overwriting the last."""
-        rows, features = self.X.shape
-        step = min(max(_PIECE // features, fewest_rows), rows)
+        features = self.X.shape[1]
+        if np.isfortran(self.X):
+            fewest_rows = max(fewest_rows, 32)  # Whole cache lines of each column.
+        step = min(max(_PIECE // features, fewest_rows), part.stop - part.start)
         buffer = np.empty_like(self.X, np.float64, shape=(step, features), subok=False)
-        for start in range(0, rows, step):
-            where = slice(start, start + step)
-            yield where, np.subtract(self.X[where], self.origin, out=buffer[: rows - start])
+        for where in steps(part, step):
+            yield (
+                where,
+                np.subtract(self.X[where], self.origin, out=buffer[: where.stop - where.start]),
+            )
+
+
+def _gather(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    # `take` is the faster, but would first copy anything that is not contiguous.
+    return rows.take(columns, axis=1) if rows.flags.c_contiguous else rows[:, columns]
+
+
+def _total(parts: Iterable[Moments]) -> Moments:
+    return functools.reduce(lambda a, b: Moments(*map(operator.iadd, a, b)), parts)
 
 
 def _gram(piece: Array, weights: Array) -> Array:

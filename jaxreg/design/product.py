@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxreg.arrays import Array, matmul, namespace
 from jaxreg.design.sparse import SparseColumns
+from jaxreg.threads import in_parallel, steps
 
 _PIECE = 2**20
 
@@ -19,8 +20,14 @@ def product(X: Any, coef: Array) -> Array:
         return SparseColumns(entries.data, *entries.coords, np.zeros(X.shape[1]), X.shape[0]).dot(
             coef
         )
-    if namespace(X, coef) is not np or X.dtype == coef.dtype or X.size <= _PIECE:
+    if namespace(X, coef) is not np:
         return matmul(coef, X.T)
-    # NumPy would first copy the whole of X into the wider type.
-    pieces = np.array_split(X, -(-X.size // _PIECE))
-    return np.concatenate([coef @ piece.T for piece in pieces], axis=-1)
+    eta = np.empty((len(coef), len(X)), np.result_type(coef, X))
+
+    def fill(part: slice) -> None:
+        # In pieces, since NumPy would first copy the whole of a narrower X into float64.
+        for rows in steps(part, max(_PIECE // X.shape[1], 256)):
+            np.matmul(coef, X[rows].T, out=eta[:, rows])
+
+    in_parallel(fill, len(X), X.size * (len(coef) + 16))
+    return eta

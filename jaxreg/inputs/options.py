@@ -1,6 +1,7 @@
 """The options that every fitting call shares."""
 
 import difflib
+import numbers
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import jax.numpy as jnp
@@ -63,20 +64,20 @@ def as_offset(offset: Any, outputs: int, rows: int) -> Array:
     return namespace(offset).broadcast_to(offset.T, (outputs, rows))
 
 
-def as_groups(labels: Any, features: int) -> np.ndarray:
-    """Number the groups from 0."""
+def as_labels(name: str, labels: Any, count: int, what: str) -> np.ndarray:
+    """Number the distinct labels of `count` rows or features from 0, in sorted order."""
     if is_traced(labels):
-        raise ValueError("feature_groups must be concrete: close over it, or make it static.")
+        raise ValueError(f"{name} must be concrete: close over it, or make it static.")
     labels = np.asarray(labels)
-    if labels.shape != (features,):
+    if labels.shape != (count,):
         raise ValueError(
-            f"feature_groups must have one label for each of the {features} features; got shape {labels.shape}."
+            f"{name} must have one label for each of the {count} {what}; got shape {labels.shape}."
         )
-    if any(label is None or label != label for label in labels.tolist()):
-        raise ValueError("feature_groups has a missing label.")
-    return np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)[
-        1
-    ]
+    if labels.dtype.kind in "fO":
+        if not all(isinstance(label, str | numbers.Real) and label == label for label in labels):
+            raise ValueError(f"{name} has a missing label.")
+        labels = np.asarray(labels.tolist())
+    return np.unique(labels, return_inverse=True)[1]
 
 
 def _data(X: Any, y: Any, options: Options) -> Data:
@@ -108,7 +109,7 @@ def _data(X: Any, y: Any, options: Options) -> Data:
     )
     low, high = _bounds(options.get("bounds"), features, checks)
     labels, grouped = options.get("feature_groups"), options.get("grouped")
-    groups = None if labels is None else as_groups(labels, features)
+    groups = None if labels is None else as_labels("feature_groups", labels, features, "features")
     grouped = len(encoded) > 1 and (
         family.quadratic if grouped is None else as_flag("grouped", grouped)
     )

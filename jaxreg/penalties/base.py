@@ -33,12 +33,16 @@ class Penalty(abc.ABC):
         """Give each coefficient the norm of its block."""
 
     @abc.abstractmethod
-    def value(self, coef: Array) -> Array:
-        """The penalty at a feasible point."""
+    def terms(self, coef: Array) -> Array:
+        """Each coefficient's share of the penalty."""
 
     @abc.abstractmethod
     def shrink(self, values: Array, threshold: Scalar) -> Array:
         """The prox of threshold·‖block‖."""
+
+    def value(self, coef: Array) -> Array:
+        """The penalty at a feasible point."""
+        return self.terms(coef).sum()
 
     def prox(self, values: Array, step_size: Scalar) -> Array:
         """argmin of value(coef) + ‖coef − values‖² / (2·step_size), with exact zeros.
@@ -72,7 +76,7 @@ class Penalty(abc.ABC):
         unbent = jnp.where((excess != 0) & jnp.isfinite(limit), limit, 0)
         best = self.clip(divide(excess, self.l2, unbent))
         dual = jnp.where(excess == 0, dual * jnp.minimum(1, divide(self.l1, pull, 1.0)), dual)
-        return self.value(coef) - self.value(best) - jnp.sum(dual * (coef - best))
+        return jnp.sum(self.terms(coef) - self.terms(best) - dual * (coef - best))
 
     def face(self, coef: Array) -> Array:
         """Which coefficients the penalty is smooth in: those off a kink and off the bounds."""

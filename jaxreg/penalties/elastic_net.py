@@ -16,10 +16,9 @@ class ElasticNet(Penalty):
     def norm(self, values: Array) -> Array:
         return abs(values)
 
-    def value(self, coef: Array) -> Array:
+    def terms(self, coef: Array) -> Array:
         # coef·sign(coef) has derivative 0 at the kink, where JAX gives abs the derivative 1.
-        xp = namespace(coef, self)
-        return xp.sum(coef * (self.l1 * xp.sign(coef) + self.l2 / 2 * coef))
+        return coef * (self.l1 * namespace(coef).sign(coef) + self.l2 / 2 * coef)
 
     def shrink(self, values: Array, threshold: Scalar) -> Array:
         return values - jnp.clip(values, -threshold, threshold)

@@ -39,10 +39,9 @@ class GroupElasticNet(Penalty):
     def norm(self, values: Array) -> Array:
         return namespace(values).broadcast_to(safe_sqrt(self.pool(values**2)), values.shape)
 
-    def value(self, coef: Array) -> Array:
-        # Each coefficient carries its share, coef² / ‖block‖, of its block's norm.
-        shares = divide(self.l1, self.norm(coef)) + self.l2 / 2
-        return namespace(coef, self).sum(shares * coef**2)
+    def terms(self, coef: Array) -> Array:
+        # Each coefficient carries coef² / ‖block‖ of its block's norm.
+        return (divide(self.l1, self.norm(coef)) + self.l2 / 2) * coef**2
 
     def shrink(self, values: Array, threshold: Scalar) -> Array:
         norm = jnp.sqrt(self.pool(values**2))

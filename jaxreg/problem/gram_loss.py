@@ -6,7 +6,7 @@ from typing import Self
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg.arrays import Array, matmul, namespace, pad, pytree
+from jaxreg.arrays import Array, apply, matmul, namespace, pad, pytree
 from jaxreg.problem.loss import Dual, Loss, Scan, least_norm_solve
 
 
@@ -31,12 +31,12 @@ class GramLoss(Loss):
         return True
 
     def value(self, coef: Array) -> Array:
-        return self._value(coef, self.gradient(coef))
+        return self.at_zero + (coef * (self.gradient(coef) - self.cross)).sum() / 2
 
     def gradient(self, coef: Array) -> Array:
-        return matmul(coef, self.gram) - self.cross
+        return apply(self.gram, coef) - self.cross
 
-    def curvature(self, centres: Array, counted: Array) -> Array:
+    def curvature(self, centre: Array) -> Array:
         return self.gram.astype(jnp.float32)
 
     def dual(self, centre: Array, free: Array) -> Dual:
@@ -51,12 +51,15 @@ class GramLoss(Loss):
 
     def divergence(self, coef: Array, dual: Dual, scale: Array) -> Array:
         # Half the squared length of r(coef) − scale·r(centre) = (1 − scale)·r(centre) − X·offset.
-        offset = coef - dual.centre
-        mixed = jnp.sum(offset * ((1 - scale) * dual.gradient + matmul(offset, self.gram) / 2))
-        return (1 - scale) ** 2 * self._value(dual.centre, dual.gradient) + mixed
+        offset, slack = coef - dual.centre, 1 - scale
+        terms = offset * (slack * dual.gradient + apply(self.gram, offset) / 2)
+        terms += slack**2 / 2 * dual.centre * (dual.gradient - self.cross)
+        return slack**2 * self.at_zero + terms.sum()
 
     def take(self, features: np.ndarray, size: int) -> Self:
-        gram = self.gram if len(features) == self.rows else self.gram[features][:, features]
+        gram = (
+            self.gram if len(features) == self.rows else self.gram[features].take(features, axis=1)
+        )
         gram = pad(pad(gram, size), size, axis=0)
         return dataclasses.replace(self, gram=gram, cross=pad(self.cross[:, features], size))
 
@@ -68,6 +71,3 @@ class GramLoss(Loss):
             return self.cross - product.reshape(lanes, outputs, -1), namespace(self).zeros(lanes)
 
         return scan
-
-    def _value(self, coef: Array, gradient: Array) -> Array:
-        return self.at_zero + (coef * (gradient - self.cross)).sum() / 2

@@ -54,10 +54,11 @@ class Loss(abc.ABC):
     def gradient(self, coef: Array) -> Array: ...
 
     @abc.abstractmethod
-    def curvature(self, centres: Array, counted: Array) -> Array | None:
-        """One float32 Hessian to stand in for those at the `counted` centres, for every output.
+    def curvature(self, centre: Array) -> Array | None:
+        """A float32 stand-in for the Hessian at `centre`.
 
-        With fewer rows than columns, the matrix A returned stands for AᵀA. None if it won't fit.
+        It spans the features, for each output alike, or else all coefficients in their order.
+        A matrix A that is not square stands for AᵀA. None if it won't fit.
         """
 
     @abc.abstractmethod

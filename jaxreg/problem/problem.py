@@ -23,6 +23,9 @@ class Lanes(NamedTuple):
     #: If given, only these coefficients may move from the feasible point nearest zero.
     support: Array | None = None
 
+    def select(self, index: np.ndarray) -> Self:
+        return self._make(None if field is None else field[index] for field in self)
+
     def take(self, features: np.ndarray, size: int) -> Self:
         if self.support is None:
             return self

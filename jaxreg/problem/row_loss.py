@@ -14,6 +14,9 @@ from jaxreg.problem.loss import Dual, Loss, Scan, least_norm_solve
 
 #: The largest matrix that is worth inverting.
 LARGEST_INVERSE = 6144
+#: A Hessian that couples the outputs is formed up to this size, and this much scratch space.
+_LARGEST_JOINT = 2048
+_JOINT_ENTRIES = 2**27
 
 
 @pytree
@@ -57,17 +60,27 @@ class RowLoss(Loss):
     def gradient(self, coef: Array) -> Array:
         return self.X.tdot(self.weights * (self.family.mean(self.predictor(coef)) - self.y))
 
-    def curvature(self, centres: Array, counted: Array) -> Array | None:
+    def curvature(self, centre: Array) -> Array | None:
         if not isinstance(self.X, DenseColumns) or min(self.X.shape) > LARGEST_INVERSE:
             return None
         values, weights = self.X.values.astype(jnp.float32), self.weights.astype(jnp.float32)
+        outputs, features = self.shape
         if not self.quadratic:
-            variance = self.family.variance(self.family.mean(self.predictor(centres)))
-            weights *= (
-                jnp.where(counted[:, None, None], variance, 0).max(axis=(0, 1)).astype(jnp.float32)
-            )
-        root = jnp.sqrt(jnp.where(self.weights > 0, weights, 0))[:, None] * values
-        return root if self.rows < values.shape[1] else matmul(root.T, root)
+            eta, unknowns = self.predictor(centre).astype(jnp.float32), outputs * features
+            if (
+                1 < outputs <= _LARGEST_JOINT // features
+                and self.rows * outputs * unknowns <= _JOINT_ENTRIES
+            ):
+                units = jnp.eye(outputs, dtype=eta.dtype)[:, :, None] + jnp.zeros_like(eta)
+                coupling = weights * jax.vmap(lambda unit: self.family.hessian_product(eta, unit))(
+                    units
+                )
+                return matmul(coupling[:, None] * values.T[:, None], values).reshape(
+                    unknowns, unknowns
+                )
+            weights *= self.family.variance(self.family.mean(eta)).max(axis=0)
+        root = jnp.sqrt(weights)[:, None] * values
+        return root if 1.4 * self.rows < features else matmul(root.T, root)
 
     def dual(self, centre: Array, free: Array) -> Dual:
         eta = self.predictor(centre)

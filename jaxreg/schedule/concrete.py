@@ -2,50 +2,44 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
-from jaxreg.arrays import Array, divide, to_host
+from jaxreg.arrays import Array, to_host
 from jaxreg.design import Design
-from jaxreg.problem import Lanes, Problem
-from jaxreg.schedule import kernels, plan, ridge
+from jaxreg.problem import Lanes, Problem, RowLoss
+from jaxreg.progress import progress
+from jaxreg.schedule import plan, ridge
+from jaxreg.schedule.block import Block, Points
 from jaxreg.schedule.plan import Settings, Solution
-from jaxreg.schedule.working_set import Block, Points, WorkingSets
+from jaxreg.schedule.trail import Trail
+from jaxreg.schedule.working_set import WorkingSets
 
 #: The most l1_ratios in a block, and the most entries in a block's (lanes, outputs, features).
 _MOST_ROWS = 8
 _MOST_ENTRIES = 2**23
 
 
-class _Trail(NamedTuple):
-    """The last point solved in each row of the grid, and the path's slope there."""
-
-    strength: np.ndarray
-    coef: Points
-    centre: Points
-    centre_slope: np.ndarray
-    pull: np.ndarray | None
-    pull_slope: np.ndarray | float
-
-
 def solve(problem: Problem, lanes: Lanes, start: Array, settings: Settings) -> Solution:
     """Solve (rows, alphas) lanes from one `start`, or from one each."""
     problem = jax.tree.map(_in_float64, problem, is_leaf=lambda node: isinstance(node, Design))
-    lanes, start, settings = jax.tree.map(_in_float64, jax.device_get((lanes, start, settings)))
-    walk = _Walk(problem, lanes, settings)
+    lanes, start, settings = jax.tree.map(
+        lambda a: np.asarray(_in_float64(a)), (lanes, start, settings)
+    )
+    walk, index = _Walk(problem, lanes, settings), np.arange(lanes.l1.size).reshape(lanes.l1.shape)
     if start.ndim > 2 or settings.method is not None:
         starts = np.broadcast_to(start, walk.solution.coef.shape)
-        walk.apart(np.arange(lanes.l1.size), starts.reshape(-1, *start.shape[-2:]))
+        walk.apart(index.ravel(), starts.reshape(-1, *problem.loss.shape))
         return walk.solution
     is_ridge = ~lanes.l1.any(axis=1)
     if is_ridge.any() and ridge.applies(problem):
-        index = np.arange(lanes.l1.size).reshape(lanes.l1.shape)[is_ridge].ravel()
-        walk.apart(index, np.asarray(ridge.closed_form(problem, lanes.l2[is_ridge].ravel())), True)
+        exact = ridge.closed_form(problem, lanes.l2[is_ridge].ravel())
+        walk.apart(index[is_ridge].ravel(), np.asarray(exact), exact=True)
     else:
-        walk.down(np.flatnonzero(is_ridge), start)
-    walk.down(np.flatnonzero(~is_ridge), start)
+        walk.down(index[is_ridge], np.asarray(start))
+    walk.down(index[~is_ridge], np.asarray(start))
     return walk.solution
 
 
@@ -60,13 +54,15 @@ def _in_float64(leaf: Any) -> Any:
 
 
 class _Walk:
+    """Fills in a `Solution`. Lanes are named by their flat position in the grid."""
+
     def __init__(self, problem: Problem, lanes: Lanes, settings: Settings) -> None:
-        self.problem, self.settings = problem, settings
-        self.shape = shape = lanes.l1.shape
+        self.problem, self.settings, self.sets = problem, settings, WorkingSets(problem, settings)
         self.lanes = jax.tree.map(lambda field: field.reshape(-1, *field.shape[2:]), lanes)
         self.strength = np.asarray(self.lanes.l1 + self.lanes.l2)
-        self.sets = WorkingSets(problem, settings, slots=1)
-        self.most_lanes = max(_MOST_ENTRIES // (self.sets.outputs * self.sets.size), 1)
+        room = max(_MOST_ENTRIES // (self.sets.outputs * self.sets.size), 1)
+        self.most_lanes = min(room, plan.block_lanes(self.sets.size))
+        shape = lanes.l1.shape
         coef, (loss, objective, gap) = np.zeros(shape + problem.loss.shape), np.zeros((3, *shape))
         self.solution = Solution(
             coef, loss, objective, gap, np.zeros(shape, int), np.ones(shape, bool)
@@ -74,65 +70,66 @@ class _Walk:
 
     def apart(self, index: np.ndarray, starts: np.ndarray, exact: bool = False) -> None:
         """Solve lanes that each have their own start, which may be `exact` already."""
-        most = min(self.most_lanes, 8 if self.lanes.support is not None else 128)
+        # Refits share a working set, which stays small only among close neighbours.
+        most = min(self.most_lanes, len(index) if self.lanes.support is None else 8)
         self.sets.slots = plan.lane_count(min(len(index), most))
-        for first in range(0, len(index), most):
+        for first in progress(range(0, len(index), most), "fits"):
             part = slice(first, first + most)
             points = Points.of(starts[part])
-            block = Block.start(self._lanes(index[part]), points, points)
+            block = Block.start(self.lanes.select(index[part]), points, points)
             if exact:
-                self.sets.run(block, None, "certify")
+                self.sets.run(block, "certify")
                 block.n_iter[:] = 0
-            self._finish(index[part], block, None, points)
+            self._settle(block, None, points)
+            self._record(index[part], block)
 
-    def down(self, rows: np.ndarray, start: np.ndarray) -> None:
-        """Follow the path of each row from its largest alpha, with warm starts."""
-        most_rows = min(_MOST_ROWS, self.most_lanes)
-        for group in np.array_split(rows, -(-len(rows) // most_rows)) if rows.size else ():
-            order = np.argsort(-self.strength.reshape(self.shape)[group], axis=1, kind="stable")
-            blocks = list(self._blocks(group[:, None] * self.shape[1] + order))
-            self.sets.slots = plan.lane_count(max(index.size for index in blocks))
-            trail = self._first_trail(blocks[0][:, 0], start)
-            fallback = Points.of(start[None])
-            for index in blocks:
-                block, forecast = self._extrapolate(trail, index)
-                self._finish(index.ravel(), block, forecast, fallback)
-                trail = self._next_trail(trail, index, block)
+    def down(self, index: np.ndarray, start: np.ndarray) -> None:
+        """Follow each row of `index` from its largest alpha, with warm starts."""
+        if not index.size:
+            return
+        index = np.take_along_axis(index, np.argsort(-self.strength[index], kind="stable"), axis=1)
+        origin, pull = Points.of(start[None]), None
+        if self.lanes.l1[index].any() and plan.working_size(1, self.sets.size) < self.sets.size:
+            pull = self.sets.pull_at(origin)
+        for rows in np.array_split(index, -(-len(index) // min(_MOST_ROWS, self.most_lanes))):
+            blocks, trail = list(self._blocks(rows)), Trail.at(origin, pull, len(rows))
+            self.sets.slots = plan.lane_count(max(map(len, blocks)))
+            for members in progress(blocks, "path"):
+                block, forecast = trail.continued(self.lanes.select(members))
+                self._settle(block, forecast, origin.rows(np.zeros(len(members), int)))
+                self._record(members, block)
+                trail = Trail.after(block, len(rows))
 
-    def _blocks(self, index: np.ndarray) -> Iterator[np.ndarray]:
-        """Split columns of lanes into runs whose alphas are close enough to share a factorisation."""
-        span = plan.block_span(self.sets.size, self.problem.loss.quadratic)
-        most = max(min(self.most_lanes, 128) // len(index), 1)
-        strength, first = self.strength[index], 0
-        while first < index.shape[1]:
-            close = strength[:, first : first + most] >= strength[:, first, None] * np.exp(
-                -span * 0.95
-            )
+    def _blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Split the columns into runs whose alphas are close enough to share a factorisation."""
+        least = np.exp(-plan.block_span(self.sets.size, self.problem.loss.quadratic))
+        strength, first, most = self.strength[rows], 0, self.most_lanes // len(rows)
+        while first < rows.shape[1]:
+            close = strength[:, first : first + most] >= least * strength[:, first, None]
             count = np.count_nonzero(close.all(axis=0))
-            yield index[:, first : first + count]
+            yield rows[:, first : first + count].ravel()
             first += count
 
-    def _finish(
-        self, index: np.ndarray, block: Block, forecast: np.ndarray | None, fallback: Points
-    ) -> None:
-        """Apply ever surer methods until the block's lanes have settled, and record them."""
-        sets, method = self.sets, self.settings.method
-        if method is not None:
-            sets.run(block, None, method)
-        else:
-            rounds, most_rounds = 0, int((self.strength[index][~block.settled] > 0).any())
-            while rounds < most_rounds:
-                bias = plan.BIASES[rounds % len(plan.BIASES)]
-                pace = sets.run(block, forecast, "splitting", bias)
-                forecast, rounds, most_rounds = None, rounds + 1, pace.rounds if pace else 0
-            if not block.settled.all():
-                features = np.union1d(block.centre.features, fallback.features)
-                centre = np.where(
-                    block.settled[:, None, None], block.centre.on(features), fallback.on(features)
-                )
-                block.centre = Points(features, centre)
-                sets.run(block, None, "newton")
-        self._record(index, block)
+    def _settle(self, block: Block, forecast: np.ndarray | None, fallback: Points) -> None:
+        """Apply ever surer methods until the block's lanes have settled."""
+        if self.settings.method is not None:
+            self.sets.run(block, self.settings.method)
+            return
+        # With no penalty there is nothing to split off.
+        done, rounds = 0, int((block.lanes.l1 + block.lanes.l2)[~block.settled].any())
+        while done < rounds:
+            pace = self.sets.run(block, "splitting", forecast, plan.BIASES[done % len(plan.BIASES)])
+            if pace is None or block.settled.all():
+                return
+            forecast, done, rounds = None, done + 1, pace.rounds
+            if plan.newton_is_cheaper(
+                self.problem.loss, len(block.coef.rows(~block.settled).support())
+            ):
+                break
+        stalled = np.flatnonzero(~block.settled)
+        if stalled.size:
+            block.centre = block.centre.replaced(stalled, fallback.rows(stalled))
+            self.sets.run(block, "newton")
 
     def _record(self, index: np.ndarray, block: Block) -> None:
         solution, (features, values) = self.solution, block.coef
@@ -143,62 +140,13 @@ class _Walk:
             coef[index[:, None], :, features] = values.transpose(0, 2, 1)
         for name in ("loss", "objective", "gap", "n_iter"):
             getattr(solution, name).flat[index] = getattr(block, name)
-        if self._may_diverge(index):
-            features = np.flatnonzero(self.sets.whole_blocks(block.coef.support()))
-            size = plan.working_size(len(features), self.sets.size)
-            lanes, coef = block.lanes.take(features, size), block.coef.on(features, size)
-            np.asarray(solution.exists).flat[index] = kernels.optima_exist(
-                self.sets.cut(features, size), lanes, coef
-            )
+        if self._may_lack_optimum(index):
+            np.asarray(solution.exists).flat[index] = self.sets.optima_exist(block)
 
-    def _may_diverge(self, index: np.ndarray) -> bool:
-        """Whether anything but an intercept is unpenalised, in a loss that can run off to infinity."""
-        if self.problem.loss.quadratic:
+    def _may_lack_optimum(self, index: np.ndarray) -> bool:
+        """Whether more than an intercept is unpenalised, in a loss that can fall for ever."""
+        loss = self.problem.loss
+        if not isinstance(loss, RowLoss) or loss.quadratic:
             return False
-        unpenalised = np.count_nonzero(np.asarray(self.sets.penalty.l2) == 0)
-        return unpenalised > self.problem.loss.X.intercept or not self.strength[index].all()
-
-    def _lanes(self, index: np.ndarray) -> Lanes:
-        return jax.tree.map(lambda field: field[index.ravel()], self.lanes)
-
-    def _first_trail(self, index: np.ndarray, start: np.ndarray) -> _Trail:
-        points, pull = Points.of(start[None]), None
-        if self.lanes.l1[index].all() and plan.working_size(1, self.sets.size) < self.sets.size:
-            features = np.flatnonzero(self.sets.whole_blocks(points.features))
-            loss = self.problem.loss.take(features, len(features))
-            pull = self.sets.pull(features, loss.dual(points.on(features), np.zeros(0, int)))
-        points = points.rows(np.zeros(len(index), int))
-        return _Trail(self.strength[index], points, points, np.zeros_like(points.values), pull, 0.0)
-
-    def _extrapolate(self, trail: _Trail, index: np.ndarray) -> tuple[Block, np.ndarray | None]:
-        """Continue the path in a straight line, which for the lasso is exact between its kinks."""
-        distance = self.strength[index] - trail.strength[:, None]
-        centre = (
-            trail.centre.values[:, None] + distance[..., None, None] * trail.centre_slope[:, None]
-        )
-        coef = trail.coef.rows(np.repeat(np.arange(len(index)), index.shape[1]))
-        centres = Points(trail.centre.features, centre.reshape(index.size, *centre.shape[2:]))
-        block = Block.start(self._lanes(index), coef, centres)
-        if trail.pull is None:
-            return block, None
-        pull = trail.pull + distance[:, -1:].astype(trail.pull.dtype) * trail.pull_slope
-        return block, (pull * divide(1, self.lanes.l1[index[:, -1:]]).astype(pull.dtype)).max(
-            axis=0
-        )
-
-    def _next_trail(self, trail: _Trail, index: np.ndarray, block: Block) -> _Trail:
-        rows, columns = index.shape
-        last = np.arange(1, rows + 1) * columns - 1
-        strength, centre = self.strength[index[:, -1]], block.centre.rows(last)
-        pull = None if block.pull is None else block.pull[last]
-        if columns == 1:
-            slope = np.zeros_like(centre.values)
-            return _Trail(strength, block.coef.rows(last), centre, slope, pull, 0.0)
-        rate = -divide(1, self.strength[index[:, -2]] - strength)
-        slope = (centre.values - block.centre.values[last - 1]) * rate[:, None, None]
-        pull_slope = (
-            0.0
-            if pull is None
-            else (pull - block.pull[last - 1]) * rate[:, None].astype(pull.dtype)
-        )
-        return _Trail(strength, block.coef.rows(last), centre, slope, pull, pull_slope)
+        unpenalised = np.count_nonzero(self.sets.penalty.l2 == 0)
+        return unpenalised > loss.X.intercept or not self.strength[index].all()

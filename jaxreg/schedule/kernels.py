@@ -47,15 +47,16 @@ def optima_exist(problem: Problem, lanes: Lanes, coef: Array) -> Array:
 def _splitting(
     problem: Problem, lanes: Lanes, centre: Array, counted: Array, bias: Array | float
 ) -> Method:
-    curvature = problem.loss.curvature(centre, counted)
+    def mean(values: Array) -> Array:
+        return jnp.moveaxis(values, 0, -1).sum(axis=-1, where=counted) / jnp.maximum(
+            counted.sum(), 1
+        )
+
+    curvature = problem.loss.curvature(mean(centre))
     if curvature is None:
         return _first_order(functools.partial(fista, adaptive=True))
-
-    def typical(strengths: Array) -> Array:
-        return (jnp.sum(jnp.sqrt(strengths), where=counted) / jnp.maximum(counted.sum(), 1)) ** 2
-
     ridge = jnp.where(lanes.l1 == 0, lanes.l2, 0)
-    penalty = problem.penalty.scaled(typical(lanes.l1), typical(ridge))
+    penalty = problem.penalty.scaled(mean(lanes.l1), mean(ridge))
     return douglas_rachford(problem, curvature, bias * jnp.asarray(penalty.l1 + penalty.l2))
 
 

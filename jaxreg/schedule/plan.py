@@ -1,21 +1,27 @@
-"""Sizes and budgets, chosen from what a step and a certificate cost on the problem at hand."""
+"""Sizes and budgets, chosen from what a step and a certificate cost on the problem at hand.
+
+Costs are counted in multiplications, with elementwise work at its measured equivalent.
+"""
 
 import math
 from typing import NamedTuple
 
 import jax
 
-from jaxreg.arrays import Array, padded_size, pytree, static
+from jaxreg.arrays import Array, namespace, padded_size, pytree, static
 from jaxreg.problem import GramLoss, Loss
 from jaxreg.schedule.kernels import Kernel
+from jaxreg.solvers.loop import Limits
 from jaxreg.solvers.newton import is_direct
-import os
-
-E = lambda k, d: float(os.environ.get(k, d))
 
 #: Each further round of splitting is tuned for this multiple of the penalty's strength.
 BIASES = (1.0, 1 / 16, 1.0, 4.0)
-NEWTON_STEPS = 500
+#: Smaller working sets would save less than their compilation costs.
+SMALLEST_SET = 128
+SMALLEST_NEWTON_SET = 64
+_NEWTON_STEPS = 500
+#: Work that takes about as long as calling a kernel, some 50 microseconds.
+_CALL = 2**21
 
 
 @pytree
@@ -45,62 +51,73 @@ class Pace(NamedTuple):
     width: int
     #: Steps between certificates.
     stride: int
+    #: Steps that cost less than the call.
+    spare: int
     #: Steps in a round, which is the life of one factorisation.
     round_steps: int
     #: Rounds before Newton's method takes over.
     rounds: int
 
+    def width_of(self, kernel: Kernel) -> int:
+        # Newton's lanes share no product, so side by side they would only wait for each other.
+        return 1 if kernel == "newton" else self.width
+
 
 def pace(loss: Loss, lanes: int) -> Pace:
     outputs, features = loss.shape
-    step = min(features**2, 2 * loss.rows * features + loss.rows**2) + 64 * features
-    certificate = (
-        4 * features**2 if isinstance(loss, GramLoss) else loss.rows * (6 * features + 400)
-    )
-    width = min(lanes, max(int(E("W", 8)) // outputs, 2048 // (outputs * features), 1))
-    if jax.default_backend() != "cpu":
-        width = lanes
-    # On a tiny problem the call costs more than the steps, so accuracy comes free.
-    overhead = 2**20 // (lanes * outputs)
-    stride = min(
-        max((certificate + overhead) // int(E("SD", 2) * step), int(E("STRIDE", 10))),
-        int(E("SMAX", 40)),
-    )
-    rounds = 2 if loss.quadratic else 4
-    if not is_direct(loss.rows, outputs, features):
-        rounds *= 8
-    return Pace(
-        width,
-        stride,
-        stride * math.ceil(E("ROUND", 80) / stride)
-        if loss.quadratic
-        else stride * int(E("CYC", 8)),
-        rounds,
-    )
+    step = outputs * (min(features**2, 2 * loss.rows * features + loss.rows**2) + 64 * features)
+    is_gram = isinstance(loss, GramLoss)
+    certificate = outputs * (4 * features**2 if is_gram else loss.rows * (6 * features + 400))
+    stride = min(max((certificate + _CALL // (2 * lanes)) // (2 * step), 10), 40)
+    cycle = stride * step + certificate
+    # A CPU is at full speed on 8 vectors, and beyond that only waits for the slowest lane.
+    width = max(8 // outputs, _CALL // cycle // 8 * 8, 1)
+    width = min(width, lanes) if jax.default_backend() == "cpu" else lanes
+    spare = min(_CALL // (lanes * cycle) * stride, 400)
+    # A round should outlast its factorisation, which costs about `features` steps of one lane.
+    cycles = math.ceil(max(80, features / 3, spare) / stride) if loss.quadratic else 10
+    rounds = (2 if loss.quadratic else 4) * (1 if is_direct(loss.rows, outputs, features) else 8)
+    return Pace(width, stride, spare, stride * cycles, rounds)
 
 
-def limits(kernel: Kernel, pace: Pace, settings: Settings) -> tuple[Array | int, int]:
-    """The budget of one visit to a kernel, and its stride."""
-    special = {
-        "certify": (1, 1),
-        "splitting": (pace.round_steps, pace.stride),
-        "newton": (NEWTON_STEPS, 1),
-    }
-    return special.get(kernel, (settings.max_iter, 10))
+def limits(kernel: Kernel, pace: Pace, settings: Settings, n_iter: Array) -> Limits:
+    """The limits of one visit to a kernel, for lanes that have taken `n_iter` steps already."""
+    steps, stride, spare = {
+        "certify": (1, 1, 0),
+        "splitting": (pace.round_steps, pace.stride, pace.spare),
+        "newton": (_NEWTON_STEPS, 1, 0),
+    }.get(kernel, (settings.max_iter, 10, 0))
+    budget = namespace(n_iter, settings).minimum(steps, settings.max_iter - n_iter)
+    return Limits(settings.tol, budget, stride, spare)
+
+
+def newton_is_cheaper(loss: Loss, support: int) -> bool:
+    """Whether lanes that stall on `support` features should skip the splitting's later rounds."""
+    outputs, features = loss.shape
+    return (
+        loss.quadratic
+        and features > SMALLEST_SET
+        and outputs * (support + 16) <= SMALLEST_NEWTON_SET
+    )
 
 
 def block_span(features: int, quadratic: bool) -> float:
-    """The range of log(alpha) that one block covers: cheap steps favour fewer, longer blocks."""
-    return E("SPAN", 0.42) * (4 if features <= 32 else 2 if features <= 128 and quadratic else 1)
+    """The range of log(alpha) in one block. A model that is exact can be shared further."""
+    return 0.4 if not quadratic else 1.6 if features <= 32 else 0.8
+
+
+def block_lanes(features: int) -> int:
+    return 128 if features <= 32 else 64
 
 
 def lane_count(lanes: int) -> int:
     return 1 if lanes == 1 else padded_size(lanes, smallest=8)
 
 
-def working_size(wanted: int, features: int, smallest: int = int(E("SMALL", 64))) -> int:
-    """The padded size for `wanted` features; one that can hold them all, if that is not far off."""
-    size = padded_size(wanted, smallest=smallest)
-    return (
-        padded_size(features, per_octave=8) if 1.4 * size >= features or features <= 128 else size
-    )
+def working_size(wanted: int, features: int, smallest: int = SMALLEST_SET) -> int:
+    """The padded size for `wanted` features; one that can hold them all, if that is not far off.
+
+    Each size costs a compilation, so they lie twice apart while they are cheap to run.
+    """
+    size = padded_size(wanted, per_octave=1 if wanted <= 512 else 2, smallest=smallest)
+    return padded_size(features, per_octave=8) if 1.7 * size >= features else size

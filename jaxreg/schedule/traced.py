@@ -12,7 +12,7 @@ from jaxreg.problem import Lanes, Problem
 from jaxreg.schedule import kernels, plan, ridge
 from jaxreg.schedule.kernels import Kernel
 from jaxreg.schedule.plan import Settings, Solution
-from jaxreg.solvers.loop import Limits, Outcome
+from jaxreg.solvers.loop import Outcome
 
 _LANES = 32
 
@@ -64,16 +64,15 @@ def _settle(problem: Problem, lanes: Lanes, start: Array, settings: Settings) ->
     rounds = 2 * pace.rounds
 
     def visit(state: Outcome, centre: Array, kernel: Kernel, bias: Array | float = 1.0) -> Outcome:
-        steps, stride = plan.limits(kernel, pace, settings)
-        if kernel == "splitting":
-            steps = jnp.where(lanes.l1 + lanes.l2 > 0, steps, 0)
-        budget = jnp.where(state.settled, 0, jnp.minimum(steps, settings.max_iter - state.n_iter))
-        limits = Limits(settings.tol, budget, stride)
-        width = 1 if kernel == "newton" else pace.width
+        limits = plan.limits(kernel, pace, settings, state.n_iter)
+        # With no penalty there is nothing to split off.
+        idle = state.settled | ((lanes.l1 + lanes.l2 == 0) & (kernel == "splitting"))
+        limits = limits._replace(budget=jnp.where(idle, 0, limits.budget))
+        width = pace.width_of(kernel)
         new = kernels.run(
             problem, lanes, state.coef, centre, limits, bias, kernel=kernel, width=width
         )
-        return select(budget > 0, new._replace(n_iter=new.n_iter + state.n_iter), state)
+        return select(limits.budget > 0, new._replace(n_iter=new.n_iter + state.n_iter), state)
 
     def unfinished(state: Outcome) -> Array:
         return jnp.any(~state.settled & (state.n_iter < settings.max_iter))

@@ -12,15 +12,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxreg.arrays import Array, divide, matmul, select
-from jaxreg.penalties import Penalty
+from jaxreg.arrays import Array, apply, divide, matmul, select
 from jaxreg.problem import Problem
+from jaxreg.solvers.linear import invert
 from jaxreg.solvers.loop import Iterate, Method
 
-import os
-
-_RELAXATION = float(os.environ.get("RELAX", 1.8))
-_RHO = float(os.environ.get("RHO", 2))
+_RELAXATION = 1.8
 
 
 class _Carry(NamedTuple):
@@ -32,11 +29,11 @@ class _Carry(NamedTuple):
 
 def douglas_rachford(problem: Problem, curvature: Array, strength: Array) -> Method:
     """Factorise `curvature` (see `Loss.curvature`) for penalties of about this `strength`."""
-    metric = _choose_metric(curvature, problem.penalty, strength)
+    metric = _choose_metric(curvature, problem, strength)
     solve, quadratic = _factorise(curvature, metric), problem.loss.quadratic
 
     def init(problem: Problem, coef: Array, centre: Array) -> Iterate:
-        dual = problem.dual(centre)
+        dual = problem.loss.dual(centre, problem.free[:0])
         return Iterate(coef, dual, _Carry(dual.gradient, jnp.ones((), coef.dtype)))
 
     def advance(problem: Problem, iterate: Iterate, steps: Array) -> Iterate:
@@ -71,14 +68,14 @@ def douglas_rachford(problem: Problem, curvature: Array, strength: Array) -> Met
     return Method(init, advance)
 
 
-def _choose_metric(curvature: Array, penalty: Penalty, strength: Array) -> Array:
+def _choose_metric(curvature: Array, problem: Problem, strength: Array) -> Array:
     """P's diagonal. Measured step counts are least near 2·√(strength·H's diagonal)."""
     rows, features = curvature.shape
     diagonal = jnp.diag(curvature) if rows == features else jnp.sum(curvature**2, axis=0)
-    diagonal = penalty.share(diagonal)
+    diagonal = problem.penalty.share(diagonal.reshape(-1, problem.loss.shape[1]).mean(axis=0))
     diagonal = jnp.maximum(diagonal, 1e-3 * diagonal.max() + 1e-20)
     # The floor keeps H + P fit for a float32 factorisation, even if every column is the same.
-    ratio = jnp.clip(_RHO * jnp.sqrt(strength / diagonal), 1e-3 + 4e-6 * features, 3)
+    ratio = jnp.clip(2 * jnp.sqrt(strength / diagonal), 1e-3 + 4e-6 * features, 3)
     return (ratio * diagonal).astype(jnp.float32)
 
 
@@ -86,17 +83,10 @@ def _factorise(curvature: Array, metric: Array) -> Callable[[Array], Array]:
     """The map v ↦ (H + P)⁻¹·P·v."""
     rows, features = curvature.shape
     if rows == features:
-        operator = metric[:, None] * _invert(curvature + jnp.diag(metric))
-        return lambda v: matmul(v, operator)
+        metric = jnp.tile(metric, rows // len(metric))
+        operator = invert(curvature, metric) * metric
+        return lambda v: apply(operator, v.reshape(-1, rows)).reshape(v.shape)
     # Woodbury's identity trades the inverse over features for the smaller one over rows.
-    root = jnp.sqrt(metric)
-    scaled = curvature / root
-    inverse = _invert(matmul(scaled, scaled.T) + jnp.eye(rows, dtype=jnp.float32))
-    return lambda v: v - matmul(matmul(matmul(v * root, scaled.T), inverse), scaled) / root
-
-
-def _invert(matrix: Array) -> Array:
-    lower = jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
-    identity = jnp.eye(len(matrix), dtype=matrix.dtype)
-    half = jax.lax.linalg.triangular_solve(lower, identity, left_side=True, lower=True)
-    return matmul(half.T, half)
+    scaled = curvature / metric
+    inverse = invert(matmul(scaled, curvature.T), jnp.ones(rows, jnp.float32))
+    return lambda v: v - matmul(apply(inverse, apply(curvature, v)), scaled)

@@ -1,4 +1,4 @@
-"""Least-norm solutions of positive semi-definite systems, from products alone."""
+"""Positive semi-definite systems: an inverse to share, and least-norm solutions from products."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,7 +6,41 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxreg.arrays import Array, divide
+from jaxreg.arrays import Array, divide, matmul, pad
+
+
+def invert(matrix: Array, diagonal: Array) -> Array:
+    """The inverse of `matrix` + diag(`diagonal`), by Gauss–Jordan sweeps over blocks of rows.
+
+    All but a sliver of the work is matrix products, which XLA runs several times as fast as it
+    does a Cholesky factorisation and the triangular solves that must follow.
+    """
+    count = len(matrix)
+    block = (
+        count
+        if count <= 64
+        else next((b for b in (128, 64) if count % b == 0 and count >= 4 * b), 32)
+    )
+    size = -(-count // block) * block
+    identity, gain = jnp.eye(size, dtype=matrix.dtype), jax.lax.rsqrt(jnp.diag(matrix) + diagonal)
+    unit = jnp.where(identity > 0, 1, pad(pad(matrix * gain * gain[:, None], size), size, axis=0))
+
+    def sweep(index: Array, swept: Array) -> Array:
+        rows = jax.lax.dynamic_slice_in_dim(swept, index * block, block)
+        pivot = jax.lax.dynamic_slice_in_dim(rows, index * block, block, axis=1)
+        lower = jax.lax.linalg.cholesky(pivot, symmetrize_input=False)
+        whiten = jax.lax.linalg.triangular_solve(
+            lower, identity[:block, :block], left_side=True, lower=True
+        )
+        # Less the identity, the pivot's rows and columns obey the same update as all others,
+        # but for an extra 2 on the diagonal.
+        rows = matmul(
+            whiten, rows - (jnp.arange(size) == index * block + jnp.arange(block)[:, None])
+        )
+        return swept - matmul(rows.T, rows)
+
+    swept = jax.lax.fori_loop(0, size // block, sweep, unit)
+    return (2 * identity - swept)[:count, :count] * gain * gain[:, None]
 
 
 class _Search(NamedTuple):

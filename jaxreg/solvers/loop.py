@@ -38,6 +38,8 @@ class Limits(NamedTuple):
     budget: Array
     #: Steps between certificates.
     stride: Array | int
+    #: Steps so cheap that a lane takes them even once it has settled, to get more digits.
+    spare: Array | int
 
 
 class Outcome(NamedTuple):
@@ -55,7 +57,8 @@ class _Progress(NamedTuple):
     iterate: Iterate
     gap: Array
     n_iter: Array
-    settled: Array
+    #: The gap from which on more steps are of no use.
+    attainable: Array
 
 
 def run(
@@ -69,16 +72,21 @@ def run(
 ) -> Outcome:
     """Step each lane until its gap closes or its budget is spent, `width` lanes at a time."""
 
+    def within(progress: _Progress, tol: Scalar) -> Array:
+        return (progress.gap <= jnp.maximum(tol, progress.attainable)) & (progress.gap < jnp.inf)
+
     def pending(progress: _Progress) -> Array:
-        return ~progress.settled & (progress.n_iter < limits.budget)
+        aim = jnp.where(
+            progress.n_iter < limits.spare, jnp.minimum(limits.tol, limits.tol**3), limits.tol
+        )
+        return ~within(progress, aim) & (progress.n_iter < limits.budget)
 
     def advance(lane: Lanes, old: _Progress, steps: Array) -> _Progress:
         at_lane = problem.at(lane)
         iterate = method.advance(at_lane, old.iterate, steps)
         gap = at_lane.gap(iterate.coef, iterate.dual)
         attainable = _ATTAINABLE * at_lane.resolution(iterate.coef)
-        settled = (gap <= jnp.maximum(limits.tol, attainable)) & jnp.isfinite(gap)
-        return _Progress(iterate, gap, old.n_iter + steps, settled)
+        return _Progress(iterate, gap, old.n_iter + steps, attainable)
 
     def cycle(progress: _Progress) -> _Progress:
         waiting = pending(progress)
@@ -88,8 +96,9 @@ def run(
         advance_all = jax.vmap(advance, in_axes=(0, 0, None))
         if width >= len(waiting):
             return select(waiting, advance_all(lanes, progress, steps), progress)
-        # Out-of-range indices fill the places of missing lanes, and their results are dropped.
-        (chosen,) = jnp.nonzero(waiting, size=width, fill_value=len(waiting))
+        # Places that no lane waits for get an index out of range, and their results are dropped.
+        wanted, chosen = jax.lax.top_k(waiting.astype(jnp.float32), width)
+        chosen = jnp.where(wanted > 0, chosen, len(waiting))
         part = jax.tree.map(lambda a: jnp.take(a, chosen, 0, mode="clip"), (lanes, progress))
         new = advance_all(*part, steps)
         return jax.tree.map(lambda a, b: a.at[chosen].set(b, mode="drop"), progress, new)
@@ -97,9 +106,10 @@ def run(
     first = jax.vmap(lambda lane, *start: method.init(problem.at(lane), *start))(
         lanes, coef, centre
     )
-    zeros = jnp.zeros(len(coef), int)
-    progress = _Progress(first, jnp.full(len(coef), jnp.inf, coef.dtype), zeros, zeros > 0)
-    iterate, gap, n_iter, settled = jax.lax.while_loop(lambda p: pending(p).any(), cycle, progress)
+    zeros = jnp.zeros(len(coef), coef.dtype)
+    progress = _Progress(first, zeros + jnp.inf, zeros.astype(int), zeros)
+    progress = jax.lax.while_loop(lambda progress: pending(progress).any(), cycle, progress)
+    iterate, gap, n_iter, _ = progress
     loss = jax.vmap(problem.loss.value)(iterate.coef)
     objective = loss + jax.vmap(lambda lane, c: problem.at(lane).penalty.value(c))(
         lanes, iterate.coef
@@ -107,5 +117,11 @@ def run(
     # The objective is never negative, so it bounds its own error.
     gap = jnp.fmin(gap, abs(objective) / problem.unit + jax.vmap(problem.resolution)(iterate.coef))
     return Outcome(
-        iterate.coef, iterate.dual, gap, loss, objective, n_iter, settled | (gap <= limits.tol)
+        iterate.coef,
+        iterate.dual,
+        gap,
+        loss,
+        objective,
+        n_iter,
+        within(progress._replace(gap=gap), limits.tol),
     )

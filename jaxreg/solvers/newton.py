@@ -25,6 +25,9 @@ class _Carry(NamedTuple):
     damping: Array
     #: Whether the last step ended inside its face.
     exhausted: Array
+    #: The share of the strongest urge to enter that admits a feature. Near-copies of a column
+    #: all want in, only to be dropped one by one, so it falls only while no step meets a kink.
+    cutoff: Array
 
 
 def is_direct(rows: int, outputs: int, features: int) -> bool:
@@ -39,22 +42,30 @@ def _init(problem: Problem, coef: Array, fallback: Array) -> Iterate:
     values = jax.vmap(problem.objective)(points)
     coef = jnp.where(values[0] <= values[1], points[0], points[1])
     damping = jnp.asarray(jnp.finfo(coef.dtype).eps ** 0.6)
-    return Iterate(coef, problem.dual(coef), _Carry(damping, jnp.asarray(True)))
+    return Iterate(
+        coef, problem.dual(coef), _Carry(damping, jnp.asarray(True), jnp.ones_like(damping))
+    )
 
 
 def _advance(problem: Problem, iterate: Iterate, steps: Array) -> Iterate:
-    eps, (damping, exhausted) = jnp.finfo(iterate.coef.dtype).eps, iterate.carry
+    eps, (damping, exhausted, cutoff) = jnp.finfo(iterate.coef.dtype).eps, iterate.carry
     # So short a proximal step does little but give each entering feature its sign.
     nudge = eps**0.6 / problem.loss.magnitude
-    entering = problem.penalty.prox(iterate.coef - nudge * iterate.dual.gradient, nudge)
-    coef = jnp.where(exhausted & ~problem.penalty.face(iterate.coef), entering, iterate.coef)
+    nudged = problem.penalty.prox(iterate.coef - nudge * iterate.dual.gradient, nudge)
+    urge = problem.penalty.norm(
+        jnp.where(problem.penalty.face(iterate.coef), 0, nudged - iterate.coef)
+    )
+    admitted = exhausted & ~problem.penalty.face(iterate.coef) & (urge >= cutoff * urge.max())
+    coef = jnp.where(admitted, nudged, iterate.coef)
 
     direction = _direction(face_at(problem, coef), damping, problem.loss.rows)
     reach = problem.penalty.reach(coef, direction) * (1 + 8 * eps)
     trial, step_size, found = _backtrack(problem, coef, direction, reach)
     coef = select(found, trial, iterate.coef)
     damping = jnp.clip(jnp.where(found, damping / 4, damping * 100), 4 * eps, 1)
-    return Iterate(coef, problem.dual(coef), _Carry(damping, ~found | (step_size < reach)))
+    exhausted = ~found | (step_size < reach)
+    cutoff = jnp.where(exhausted, cutoff / 2, 1)
+    return Iterate(coef, problem.dual(coef), _Carry(damping, exhausted, cutoff))
 
 
 def _direction(face: Face, damping: Array, rows: int) -> Array:

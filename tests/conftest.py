@@ -1,0 +1,50 @@
+import os
+import tempfile
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+import scipy.sparse
+
+os.environ["KERAS_BACKEND"] = "jax"
+os.environ["MPLBACKEND"] = "Agg"
+
+# Compilation is most of the suite's time, so workers and subprocesses share what they compile.
+os.environ.setdefault(
+    "JAX_COMPILATION_CACHE_DIR", str(Path(tempfile.gettempdir()) / "jaxreg-tests")
+)
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data sets and glmnet's fits, which lies beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("../shared is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dataset(shared):
+    """Load a real data set by name, as a dict with X and y."""
+
+    def load(name):
+        data = dict(np.load(shared / "data" / f"{name}.npz"))
+        if "indptr" in data:
+            parts = data["data"], data["indices"], data["indptr"]
+            data["X"] = scipy.sparse.csc_array(parts, shape=data["shape"])
+        return data
+
+    return load

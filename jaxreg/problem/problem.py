@@ -34,7 +34,7 @@ class Lanes(NamedTuple):
 
 @pytree
 class Problem:
-    """Minimise loss(coef) + penalty(coef), where the columns have unit root mean square."""
+    """Minimise loss(coef) + penalty(coef), at unit scale."""
 
     loss: Loss
     penalty: Penalty
@@ -42,6 +42,8 @@ class Problem:
     free: Array
     #: What a gap is a share of: the null model's objective, or 1 if that is 0.
     unit: Array
+    #: Each column's root mean square: 1, except in a group, whose columns share one scale.
+    spread: Array
 
     def at(self, lane: Lanes) -> Self:
         """The problem at one grid point."""
@@ -54,7 +56,8 @@ class Problem:
         """Restrict to the sorted `features`, which include the free ones, padded to `size`."""
         loss, penalty = self.loss.take(features, size), self.penalty.take(features, size)
         free = np.searchsorted(features, self.free)
-        return dataclasses.replace(self, loss=loss, penalty=penalty, free=free)
+        spread = pad(self.spread[features], size, 1)
+        return dataclasses.replace(self, loss=loss, penalty=penalty, free=free, spread=spread)
 
     def astype(self, dtype: np.dtype) -> Self:
         """Hand a restricted problem over to JAX, with its real numbers in `dtype`."""
@@ -72,12 +75,12 @@ class Problem:
 
     def rounding(self, coef: Array) -> Array:
         """How much of the gradient at `coef` may be rounding error."""
-        size = self.loss.magnitude * (1 + jnp.sum(abs(coef)))
+        size = self.loss.magnitude * (1 + jnp.sum(abs(coef) * self.spread))
         return _ROUNDING_UNITS * jnp.finfo(coef.dtype).eps * size
 
     def resolution(self, coef: Array) -> Array:
         """The least gap that this precision can vouch for: huge coefficients cancel in the fit."""
-        size = self.loss.magnitude * jnp.sum(coef**2)
+        size = self.loss.magnitude * jnp.sum((coef * self.spread) ** 2)
         return jnp.finfo(coef.dtype).eps * size / self.unit
 
     def gap(self, coef: Array, dual: Dual) -> Array:
@@ -85,7 +88,9 @@ class Problem:
 
         The gap is summed from two Fenchel–Young terms. Neither is negative, so little cancels.
         """
-        rounding = self.rounding(dual.centre)
+        # Long sums add an error of their own, which matters where no L1 term can absorb it.
+        summation = _ROUNDING_UNITS * jnp.finfo(coef.dtype).eps * self.loss.magnitude * self.loss.rows**0.5 / 2
+        rounding = self.rounding(dual.centre) + jnp.where(self.penalty.l1 < summation, summation, 0)
         scale = self.penalty.feasible_scale(-dual.gradient, rounding)
         gap = self.loss.divergence(coef, dual, scale)
         gap += self.penalty.fenchel_young(coef, -scale * dual.gradient, rounding)

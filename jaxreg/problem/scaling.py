@@ -119,8 +119,9 @@ def scale(data: Data, summary: Summary) -> Scaled:
     variance = variance_of(moments)
     deviation = safe_sqrt(variance) + (variance == 0) if data.standardize else np.ones(len(mean))
     penalty = _penalty(data)
-    mean_square = penalty.share(detach((variance + kept**2) / deviation**2))
-    gain = divide(1, safe_sqrt(mean_square), 1.0)
+    mean_square = detach((variance + kept**2) / deviation**2)
+    gain = divide(1, safe_sqrt(penalty.share(mean_square)), 1.0)
+    spread = safe_sqrt(mean_square) * gain + (mean_square == 0)
     column_scale = deviation / gain
 
     residual = response - response_centre[:, None]
@@ -161,7 +162,7 @@ def scale(data: Data, summary: Summary) -> Scaled:
     )
     penalty = penalty.after_intercept() if leading else penalty
     unit = detach(start_loss + (start_loss == 0))
-    problem = Problem(loss, penalty, _free(data, leading), unit)
+    problem = Problem(loss, penalty, _free(data, leading), unit, _lead(spread, np.ones(int(leading))))
     return Scaled(problem, units, start, start_loss, cross)
 
 

@@ -28,7 +28,7 @@ def smooth_gradient(problem: Problem, coef: Array) -> Array:
 
 def face_at(problem: Problem, coef: Array) -> Face:
     gradient, product = jax.linearize(lambda point: smooth_gradient(problem, point), coef)
-    curvature = problem.loss.magnitude + problem.penalty.l2
+    curvature = problem.loss.magnitude * problem.spread**2 + problem.penalty.l2
     scale = jnp.where(problem.penalty.face(coef), jax.lax.rsqrt(curvature), 0)
     scale = jax.lax.stop_gradient(scale)
     return Face(scale, scale * gradient, lambda vector: scale * product(scale * vector))

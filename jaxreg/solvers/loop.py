@@ -114,14 +114,9 @@ def run(
     objective = loss + jax.vmap(lambda lane, c: problem.at(lane).penalty.value(c))(
         lanes, iterate.coef
     )
-    # The objective is never negative, so it bounds its own error.
-    gap = jnp.fmin(gap, abs(objective) / problem.unit + jax.vmap(problem.resolution)(iterate.coef))
-    return Outcome(
-        iterate.coef,
-        iterate.dual,
-        gap,
-        loss,
-        objective,
-        n_iter,
-        within(progress._replace(gap=gap), limits.tol),
-    )
+    # The objective is never negative, so it bounds its own error; and it has only so many digits.
+    share = abs(objective) / problem.unit
+    gap = jnp.fmin(gap, share + jax.vmap(problem.resolution)(iterate.coef))
+    settled = within(progress._replace(gap=gap), limits.tol)
+    gap = jnp.maximum(gap, 4 * jnp.finfo(gap.dtype).eps * share)
+    return Outcome(iterate.coef, iterate.dual, gap, loss, objective, n_iter, settled)

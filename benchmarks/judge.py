@@ -10,7 +10,9 @@ def objectives(workload: Workload, alphas: np.ndarray, fits: np.ndarray) -> np.n
     values = []
     for ratio, strengths, row in zip(RATIOS, alphas, fits, strict=True):
         coef = row[..., 1:]
-        eta = (coef.reshape(-1, coef.shape[-1]) @ workload.X.T).reshape(*coef.shape[:2], -1) + row[..., :1]
+        eta = (coef.reshape(-1, coef.shape[-1]) @ workload.X.T).reshape(*coef.shape[:2], -1) + row[
+            ..., :1
+        ]
         squares = (coef**2).reshape(*coef.shape[:2], -1, workload.group_size).sum(axis=-1)
         squares = squares.sum(axis=1, keepdims=True) if workload.grouped else squares
         penalty = ratio * np.sqrt(workload.group_size * squares) + (1 - ratio) * squares / 2
@@ -27,5 +29,7 @@ def _loss(workload: Workload, eta: np.ndarray) -> np.ndarray:
     elif workload.family == "poisson":
         rows = np.exp(eta) - y * eta + xlogy(y, y) - y
     else:
-        rows = logsumexp(eta, axis=1, keepdims=True) - np.take_along_axis(eta, y[None].astype(int), 1)
+        rows = logsumexp(eta, axis=1, keepdims=True) - np.take_along_axis(
+            eta, y[None].astype(int), 1
+        )
     return rows.sum(axis=1).mean(axis=-1)

@@ -39,10 +39,14 @@ def install() -> None:
     """glmnet comes from conda-forge, and adelie needs NumPy 1. Either may fail, and sit out."""
     conda = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
     if conda and not RSCRIPT.exists():
-        subprocess.run([conda, "create", "-qyp", RSCRIPT.parents[1], "-c", "conda-forge", "r-base", "r-glmnet"])
+        subprocess.run(
+            [conda, "create", "-qyp", RSCRIPT.parents[1], "-c", "conda-forge", "r-base", "r-glmnet"]
+        )
     if not ADELIE_PYTHON.exists():
         subprocess.run([sys.executable, "-m", "venv", ADELIE_PYTHON.parents[1]], check=True)
-        if subprocess.run([ADELIE_PYTHON, "-m", "pip", "install", "-q", "adelie", "numpy<2"]).returncode:
+        if subprocess.run(
+            [ADELIE_PYTHON, "-m", "pip", "install", "-q", "adelie", "numpy<2"]
+        ).returncode:
             shutil.rmtree(ADELIE_PYTHON.parents[1])
 
 
@@ -92,7 +96,12 @@ class Runner(NamedTuple):
 
 @contextmanager
 def started(contestant: Contestant, folder: Path) -> Iterator[Runner]:
-    command = [contestant.program, HERE / "contestants" / contestant.script, folder, contestant.variant]
+    command = [
+        contestant.program,
+        HERE / "contestants" / contestant.script,
+        folder,
+        contestant.variant,
+    ]
     environment = {name: value for name, value in os.environ.items() if name not in _UNSET}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=environment, text=True, **pipes) as process:

@@ -64,13 +64,17 @@ class Race:
             except TimeoutError:
                 return Timing(limit, finished=False)
 
-    def _calibrated(self, runner: peers.Runner, contestant: peers.Contestant, limit: float) -> Timing:
+    def _calibrated(
+        self, runner: peers.Runner, contestant: peers.Contestant, limit: float
+    ) -> Timing:
         """Tighten the tolerance tenfold until it is accurate, then try halfway back."""
         for exponent in range(contestant.loosest, -18, -1):
             seconds = runner.time("path", 10.0**exponent, limit)
             if self._is_accurate():
                 runner.time("path", 3 * 10.0**exponent, limit)
-                return self._best_of(runner, (3 if self._is_accurate() else 1) * 10.0**exponent, limit)
+                return self._best_of(
+                    runner, (3 if self._is_accurate() else 1) * 10.0**exponent, limit
+                )
         return Timing(seconds, finished=False)
 
     def _best_of(self, runner: peers.Runner, tolerance: float, limit: float) -> Timing:
@@ -83,7 +87,9 @@ class Race:
         fits = np.fromfile(self.folder / "fits")
         if fits.size != math.prod(self.shape):
             return False
-        errors = (objectives(self.workload, self.alphas, fits.reshape(self.shape)) - self.optimum) / self.optimum[0, 0]
+        errors = (
+            objectives(self.workload, self.alphas, fits.reshape(self.shape)) - self.optimum
+        ) / self.optimum[0, 0]
         if errors.min() < -2e-9:
             raise AssertionError("A contestant beat a certified optimum by more than its gap.")
         return bool(errors.max() <= ACCURACY)
@@ -94,7 +100,9 @@ def _rank(timing: Timing) -> tuple[bool, float]:
 
 
 def fastest_peer(timings: dict[str, Timing]) -> Timing:
-    return min((timings[name] for name in PEERS if name in timings), key=_rank, default=Timing(math.inf))
+    return min(
+        (timings[name] for name in PEERS if name in timings), key=_rank, default=Timing(math.inf)
+    )
 
 
 def speedup(timings: dict[str, Timing]) -> Timing:
@@ -105,7 +113,9 @@ def speedup(timings: dict[str, Timing]) -> Timing:
 def draw(results: dict[str, dict[str, Timing]], file: Path) -> None:
     _, ax = plt.subplots(figsize=(8, 1.5 + 0.3 * len(results)), layout="constrained")
     for name, colour in zip(("jaxreg", *COLUMNS[3:]), ("k", "C0", "C1", "C2", "C7"), strict=True):
-        entries = [(row, timings[name]) for row, timings in enumerate(results.values()) if name in timings]
+        entries = [
+            (row, timings[name]) for row, timings in enumerate(results.values()) if name in timings
+        ]
         for row, timing in entries:
             ax.plot(timing.seconds, row, "o" if timing.finished else ">", color=colour)
         if entries:
@@ -130,7 +140,9 @@ def main() -> None:
         peers.install()
     results = {}
     for suite in arguments.suite:
-        print(f"\n| Workload | Speed-up | {' | '.join(COLUMNS)} |\n|{' --- |' * (len(COLUMNS) + 2)}")
+        print(
+            f"\n| Workload | Speed-up | {' | '.join(COLUMNS)} |\n|{' --- |' * (len(COLUMNS) + 2)}"
+        )
         ratios = []
         for name, make in SUITES[suite].items():
             if arguments.only not in name:
@@ -141,10 +153,15 @@ def main() -> None:
                 print(f"| {name} | no data file |")
                 continue
             with tempfile.TemporaryDirectory() as folder:
-                results[name] = timings = Race(workload, Path(folder), arguments.limit).run(suite == "gaussian")
+                results[name] = timings = Race(workload, Path(folder), arguments.limit).run(
+                    suite == "gaussian"
+                )
             ratio = speedup(timings)
             ratios += [ratio.seconds] * math.isfinite(ratio.seconds)
-            cells = [ratio if math.isfinite(ratio.seconds) else "no peer", *(timings.get(column, "") for column in COLUMNS)]
+            cells = [
+                ratio if math.isfinite(ratio.seconds) else "no peer",
+                *(timings.get(column, "") for column in COLUMNS),
+            ]
             print(f"| {name} | {' | '.join(map(str, cells))} |", flush=True)
         if ratios:
             print(f"\nGeometric mean speed-up, {suite}: {np.exp(np.log(ratios).mean()):.1f}")

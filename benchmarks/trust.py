@@ -1,6 +1,6 @@
 """Try to catch a false certificate, or a fit that fails at the defaults, on random problems.
 
-    python benchmarks/trust.py --count 10000
+python benchmarks/trust.py --count 10000
 """
 
 import argparse
@@ -30,13 +30,20 @@ def is_separable(objective: Objective) -> bool:
     high = np.c_[np.where(free & np.isinf(objective.high), 1, 0), np.ones(outputs)]
     level = np.zeros((0, low.size))
     if objective.family == "multinomial":
-        gains = ((y[:, None, :] - np.eye(outputs))[..., None] * X[:, None, None, :]).reshape(-1, low.size)
+        gains = ((y[:, None, :] - np.eye(outputs))[..., None] * X[:, None, None, :]).reshape(
+            -1, low.size
+        )
     elif objective.family == "binomial":
         gains = (2 * y - 1) * X
     else:
         gains, level = -X[y[:, 0] == 0], X[y[:, 0] > 0]
     best = scipy.optimize.linprog(
-        -gains.sum(axis=0), -gains, np.zeros(len(gains)), level, np.zeros(len(level)), np.c_[low.ravel(), high.ravel()]
+        -gains.sum(axis=0),
+        -gains,
+        np.zeros(len(gains)),
+        level,
+        np.zeros(len(level)),
+        np.c_[low.ravel(), high.ravel()],
     )
     return bool(best.fun < -1e-6)
 
@@ -49,7 +56,10 @@ def verdict(seed: int, families: tuple[str, ...]) -> str:
     if not np.isfinite(np.r_[fit.coef.ravel(), early.coef.ravel()]).all():
         return "FAULT: not finite"
     best, null = min(objective.minimum(100), objective(fit.coef, fit.intercept)), objective.null()
-    if any((objective(f.coef, f.intercept) - best) / null > f.gap * (1 + 1e-6) + 1e-11 for f in (fit, early)):
+    if any(
+        (objective(f.coef, f.intercept) - best) / null > f.gap * (1 + 1e-6) + 1e-11
+        for f in (fit, early)
+    ):
         return "FAULT: gap below the true error"
     unpenalised = options["alpha"] == 0 or not np.all(options.get("penalty_factor", 1))
     if options["family"] != "gaussian" and unpenalised and is_separable(objective):

@@ -33,7 +33,9 @@ class Workload:
         return {"family": self.family, "grouped": self.grouped, "feature_groups": groups}
 
 
-def columns(rows: int, features: int, kind: str, level: float, random: np.random.Generator) -> np.ndarray:
+def columns(
+    rows: int, features: int, kind: str, level: float, random: np.random.Generator
+) -> np.ndarray:
     """Correlations level^|i − j| ("chain") or level ("equal"), or "spectra" with that much noise."""
     X = random.normal(size=(rows, features))
     if kind == "equal":
@@ -48,7 +50,14 @@ def columns(rows: int, features: int, kind: str, level: float, random: np.random
 
 
 def simulated(
-    rows: int, features: int, kind: str, level: float, seed: int, family: str = "gaussian", outputs: int = 1, **extra: Any
+    rows: int,
+    features: int,
+    kind: str,
+    level: float,
+    seed: int,
+    family: str = "gaussian",
+    outputs: int = 1,
+    **extra: Any,
 ) -> Workload:
     """Up to 50 features matter; a gaussian y has a signal-to-noise ratio of 3."""
     random = np.random.default_rng(seed)
@@ -68,10 +77,14 @@ def simulated(
 def real(name: str, seed: int, family: str = "gaussian", **extra: Any) -> Workload:
     data = np.load(DATA / f"{name}.npz")
     if "indptr" in data:
-        X = scipy.sparse.csc_array((data["data"], data["indices"], data["indptr"]), data["shape"], float)
+        X = scipy.sparse.csc_array(
+            (data["data"], data["indices"], data["indptr"]), data["shape"], float
+        )
     else:
         X = standardised(data["X"])
-    return Workload(X, standardised(data["y"]) if family == "gaussian" else data["y"], family, **extra)
+    return Workload(
+        X, standardised(data["y"]) if family == "gaussian" else data["y"], family, **extra
+    )
 
 
 def standardised(values: np.ndarray) -> np.ndarray:

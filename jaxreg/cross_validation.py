@@ -131,7 +131,7 @@ def held_out_loss(fits: Fit, data: Data, rows: np.ndarray, metric: Metric) -> Ar
     eta = namespace(eta, weights).where(
         (weights > 0) | (abs(eta) < 40) | data.family.quadratic, eta, 0
     )
-    return metric(data.family, data.y[:, rows], eta, divide(weights, weights.sum()))
+    return metric(data.family, data.y[:, rows], eta, weights)
 
 
 def _search(

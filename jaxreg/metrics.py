@@ -1,7 +1,7 @@
 """Held-out scores, lower always better.
 
 Each maps (family, y, eta, weights) to one number per fit: `y` is (outputs, rows), `eta` has the
-fits' axes before those, and the weights sum to 1.
+fits' axes before those, and the weights are the user's.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from jaxreg.arrays import Array, namespace
+from jaxreg.arrays import Array, divide, namespace
 from jaxreg.families import Family
 from jaxreg.inputs.values import Checks
 from jaxreg.problem.data import Data
@@ -18,15 +18,15 @@ Metric: TypeAlias = Callable[[Family, Array, Array, Array], Array]
 
 
 def deviance(family: Family, y: Array, eta: Array, weights: Array) -> Array:
-    return 2 * (family.loss(y, eta) * weights).sum(axis=-1)
+    return 2 * _mean(family.loss(y, eta), weights)
 
 
 def mse(family: Family, y: Array, eta: Array, weights: Array) -> Array:
-    return ((y - family.mean(eta)) ** 2 * weights).sum(axis=-1).mean(axis=-1)
+    return _mean((y - family.mean(eta)) ** 2, weights).mean(axis=-1)
 
 
 def mae(family: Family, y: Array, eta: Array, weights: Array) -> Array:
-    return (abs(y - family.mean(eta)) * weights).sum(axis=-1).mean(axis=-1)
+    return _mean(abs(y - family.mean(eta)), weights).mean(axis=-1)
 
 
 def misclassification(family: Family, y: Array, eta: Array, weights: Array) -> Array:
@@ -35,7 +35,7 @@ def misclassification(family: Family, y: Array, eta: Array, weights: Array) -> A
         if len(y) == 1
         else eta.argmax(axis=-2) != y.argmax(axis=0)
     )
-    return (wrong * weights).sum(axis=-1)
+    return _mean(wrong, weights)
 
 
 def auc(family: Family, y: Array, eta: Array, weights: Array) -> Array:
@@ -76,6 +76,10 @@ def get_metric(metric: Any, data: Data, weighted: bool) -> tuple[str, Metric]:
     ):
         raise ValueError(f"metric={name!r} does not apply to the {family.name} family.")
     return name, METRICS[name]
+
+
+def _mean(rows: Array, weights: Array) -> Array:
+    return (rows * divide(weights, weights.sum())).sum(axis=-1)
 
 
 def _from_function(function: Callable[..., Any], single_output: bool, weighted: bool) -> Metric:

@@ -181,9 +181,14 @@ class Model:
         data = self.data
         coef, intercept = self.scaled.units.to_user(unit_coef)
         if data.low is not None:
-            # Rescaling may leave a coefficient one rounding error outside its bound.
+            # Rescaling leaves a coefficient that is at its bound a rounding error off it.
             known, low, high = detach((coef, data.low, data.high))
-            coef = coef + (namespace(known, low, high).clip(known, low, high) - known)
+            xp = namespace(known, low, high)
+            close = 4 * xp.finfo(known.dtype).eps * abs(known)
+            exact = xp.where(
+                known <= low + close, low, xp.where(known >= high - close, high, known)
+            )
+            coef = coef + (exact - known)
         if data.family.shift_invariant:
             intercept = intercept - intercept.mean(axis=-1, keepdims=True)
         return (coef[..., 0, :], intercept[..., 0]) if data.single_output else (coef, intercept)
@@ -200,11 +205,17 @@ def check_moments(data: Data, summary: Summary) -> Array | bool:
     moments = detach(summary.moments)
     square = moments.square.diagonal() if moments.square.ndim == 2 else moments.square
     finite = namespace(square).isfinite(square)
+    checks = Checks(data.valid)
     if is_traced(finite):
-        return data.valid & finite.all()
-    if not finite.all():
+        checks.require(finite, "X contains NaN or infinity")
+    elif not finite.all():
         raise ValueError(describe_non_finite(data.X, data.feature_names, ~finite) + ".")
-    return data.valid
+    # A column whose squares underflow would otherwise pass for a constant one.
+    level = abs(moments.mean) + abs(summary.design.origin)
+    checks.squarable(
+        "X", namespace(level, square).where(square > 0, 1, namespace(level).minimum(level, 1))[None]
+    )
+    return checks.valid
 
 
 def warn_unless_converged(result: Fit, max_iter: Any, prefix: str = "") -> bool:

@@ -39,7 +39,11 @@ class Objective:
         rows, features = self.X.shape
         y = np.asarray(y, float)
         self.family, self.options = family, options
-        self.y = np.eye(int(y.max()) + 1)[y.astype(int)] if family == "multinomial" else y.reshape(rows, -1)
+        self.y = (
+            np.eye(int(y.max()) + 1)[y.astype(int)]
+            if family == "multinomial"
+            else y.reshape(rows, -1)
+        )
         self.shape = self.y.shape[1], features
         weights = options.get("sample_weight", np.ones(rows))
         self.weights = weights / np.sum(weights)
@@ -56,7 +60,9 @@ class Objective:
         self.l1 = l1_ratio * (factor @ self.members) / np.sqrt(self.members.sum(axis=0))
         self.l2 = (1 - l1_ratio) * factor
         self.grouped = options.get("grouped", family == "gaussian")
-        self.low, self.high = (np.broadcast_to(b, self.shape) for b in options.get("bounds", (-np.inf, np.inf)))
+        self.low, self.high = (
+            np.broadcast_to(b, self.shape) for b in options.get("bounds", (-np.inf, np.inf))
+        )
 
     def __call__(self, coef, intercept):
         coef = np.reshape(coef, self.shape)
@@ -106,7 +112,11 @@ class Objective:
         unit = self.null()
         level_step = np.sqrt(unit) if self.family == "gaussian" else 1.0
         step = level_step / np.where(spread > 0, spread, 1)
-        level = self.weights @ (self.y - self.offset) * (self.fit_intercept and self.family == "gaussian")
+        level = (
+            self.weights
+            @ (self.y - self.offset)
+            * (self.fit_intercept and self.family == "gaussian")
+        )
 
         def unpack(v):
             up, down = v[: 2 * size].reshape(2, *self.shape) * step
@@ -117,7 +127,11 @@ class Objective:
             loss, slope = self.loss(centred @ (up - down).T + intercept + self.offset)
             penalty, push = self.penalty(up + down + 1e-12 * step)
             pull = slope.T @ centred
-            parts = (pull + push) * step, (push - pull) * step, slope.sum(axis=0) * level_step * self.fit_intercept
+            parts = (
+                (pull + push) * step,
+                (push - pull) * step,
+                slope.sum(axis=0) * level_step * self.fit_intercept,
+            )
             return (loss + penalty) / unit, np.concatenate([p.ravel() for p in parts]) / unit
 
         free = np.full(self.shape[0], np.inf)
@@ -149,9 +163,19 @@ def random_problem(seed, families=FAMILIES, sizes=((16, 3), (16, 14), (48, 8), (
     outputs = 3 if family == "gaussian" and chance(0.2) else None
     X, y = simulate(rows, features, family, outputs, seed, random.choice([0, 0.5, 0.99]))
     if chance(0.3):
-        X[:, -1] = random.choice([0, 1]) * X[:, 0] - random.choice([0, 2]) * X[:, 1] + random.choice([0, 7])
-    scale = 10 ** (random.uniform(-8, 8, features) if chance(0.2) else random.uniform(-8, 8) * chance(0.5) + np.zeros(features))
-    X = ((X + chance(0.3) * random.normal(size=features) * 5) * scale).astype(random.choice([np.float32, np.float64]))
+        X[:, -1] = (
+            random.choice([0, 1]) * X[:, 0]
+            - random.choice([0, 2]) * X[:, 1]
+            + random.choice([0, 7])
+        )
+    scale = 10 ** (
+        random.uniform(-8, 8, features)
+        if chance(0.2)
+        else random.uniform(-8, 8) * chance(0.5) + np.zeros(features)
+    )
+    X = ((X + chance(0.3) * random.normal(size=features) * 5) * scale).astype(
+        random.choice([np.float32, np.float64])
+    )
     response = 10 ** random.uniform(-8, 8) if family == "gaussian" and chance(0.5) else 1.0
     options = {"family": family, "fit_intercept": chance(0.8), "standardize": chance(0.5)}
     typical = 1 if options["standardize"] else np.median(scale)
@@ -167,7 +191,9 @@ def random_problem(seed, families=FAMILIES, sizes=((16, 3), (16, 14), (48, 8), (
     if outputs or family == "multinomial":
         options["grouped"] = chance(0.5)
     if chance(0.3):
-        options["penalty_factor"] = random.uniform(0.2, 3, features)[groups] * ((groups != groups[0]) | chance(0.5))
+        options["penalty_factor"] = random.uniform(0.2, 3, features)[groups] * (
+            (groups != groups[0]) | chance(0.5)
+        )
     if chance(0.25):
         # At other scales a forced coefficient's penalty is too large for a gap to resolve.
         forced = 0.1 if options["standardize"] and response == 1 else 0

@@ -52,7 +52,9 @@ def test_huge_offset(x64, holder):
 
 def test_columns_on_very_different_scales():
     check(jr.solve(columns(1e6 * x, 1e-6 * z), y, alpha=0.1), [1.1e-6, 0])
-    check(jr.solve(columns(1e6 * x, 1e-6 * z), y, alpha=0.1, standardize=True), [1.010557e-6, 150000])
+    check(
+        jr.solve(columns(1e6 * x, 1e-6 * z), y, alpha=0.1, standardize=True), [1.010557e-6, 150000]
+    )
 
 
 def test_narrow_dtypes():
@@ -150,9 +152,16 @@ def test_separation():
 
 @pytest.mark.parametrize(
     ("family", "response"),
-    [("binomial", [0, 1, 0, 1, 1, 1]), ("poisson", [1, 2, 0, 3, 0, 0]), ("multinomial", [0, 1, 2, 0, 1, 1])],
+    [
+        ("binomial", [0, 1, 0, 1, 1, 1]),
+        ("poisson", [1, 2, 0, 3, 0, 0]),
+        ("multinomial", [0, 1, 2, 0, 1, 1]),
+    ],
 )
-@pytest.mark.parametrize("options", [{"alpha": 0}, {"alpha": 0.1, "penalty_factor": [0, 1]}, {"alpha": 1e-3, "relax": True}])
+@pytest.mark.parametrize(
+    "options",
+    [{"alpha": 0}, {"alpha": 0.1, "penalty_factor": [0, 1]}, {"alpha": 1e-3, "relax": True}],
+)
 def test_partial_separation(family, response, options):
     design = columns([0, 0, 0, 0, 1, 1], [1, 1, 0, 0, 1, 0])
     with pytest.warns(jr.ConvergenceWarning, match="no optimum"):
@@ -161,7 +170,9 @@ def test_partial_separation(family, response, options):
 
 def test_class_missing_from_a_training_fold():
     with pytest.raises(ValueError, match="class 2"):
-        jr.cross_validate(columns(np.arange(9)), [0] * 4 + [1] * 4 + [2], family="multinomial", folds=3)
+        jr.cross_validate(
+            columns(np.arange(9)), [0] * 4 + [1] * 4 + [2], family="multinomial", folds=3
+        )
 
 
 def test_poisson_zero_and_large_counts():

@@ -10,14 +10,7 @@ from oracle import Objective
 import jaxreg as jr
 
 CROSS_VALIDATED = ["cv_binomial", "cv_gaussian_lasso", "cv_gaussian_enet_weights"]
-PATHS = """
-    binomial_lasso binomial_weights_factor binomial_wide gaussian_combined gaussian_correlated
-    gaussian_enet_raw gaussian_enet_std gaussian_lasso_raw gaussian_lasso_std gaussian_limits
-    gaussian_no_intercept_raw gaussian_no_intercept_std gaussian_nonnegative gaussian_penalty_factor
-    gaussian_relaxed gaussian_ridge_raw gaussian_ridge_std gaussian_weights gaussian_wide
-    mgaussian_enet mgaussian_lasso multinomial_grouped multinomial_ungrouped
-    poisson_offset_enet_raw poisson_offset_lasso
-""".split() + CROSS_VALIDATED  # fmt: skip
+PATHS = ["binomial_lasso", "binomial_weights_factor", "binomial_wide", "gaussian_combined", "gaussian_correlated", "gaussian_enet_raw", "gaussian_enet_std", "gaussian_lasso_raw", "gaussian_lasso_std", "gaussian_limits", "gaussian_no_intercept_raw", "gaussian_no_intercept_std", "gaussian_nonnegative", "gaussian_penalty_factor", "gaussian_relaxed", "gaussian_ridge_raw", "gaussian_ridge_std", "gaussian_weights", "gaussian_wide", "mgaussian_enet", "mgaussian_lasso", "multinomial_grouped", "multinomial_ungrouped", "poisson_offset_enet_raw", "poisson_offset_lasso"] + CROSS_VALIDATED  # fmt: skip
 
 
 class Reference:
@@ -37,7 +30,10 @@ class Reference:
         if args["offset"]:
             self.options["offset"] = data["offset"][rows]
         if args.get("lower.limits"):
-            self.options["bounds"] = np.array(args["lower.limits"]), np.array(args.get("upper.limits") or np.inf)
+            self.options["bounds"] = (
+                np.array(args["lower.limits"]),
+                np.array(args.get("upper.limits") or np.inf),
+            )
 
     def penalties(self, weights):
         """glmnet divides the gaussian L2 term by the spread of y."""
@@ -46,7 +42,10 @@ class Reference:
             centred = self.y - np.average(self.y, weights=weights) * self.args["intercept"]
             spread = np.sqrt(np.average(centred**2, weights=weights))
         total = self.args["alpha"] + (1 - self.args["alpha"]) / spread
-        return {"alphas": total * np.array(self.record["lambda"]), "l1_ratio": self.args["alpha"] / total}
+        return {
+            "alphas": total * np.array(self.record["lambda"]),
+            "l1_ratio": self.args["alpha"] / total,
+        }
 
     def path(self, **changes):
         options = self.options | changes
@@ -73,20 +72,34 @@ def test_every_reference_is_used(shared):
 def test_path(reference):
     record, path = reference.record, reference.path()
     for fit, coef, intercept in zip(path, record["coef"], record["intercept"], strict=True):
-        objective = Objective(reference.X, reference.y, fit.alpha, fit.l1_ratio, **reference.options)
-        ours, theirs = objective(fit.coef, fit.intercept), objective(np.clip(coef, objective.low, objective.high), intercept)
+        objective = Objective(
+            reference.X, reference.y, fit.alpha, fit.l1_ratio, **reference.options
+        )
+        ours, theirs = (
+            objective(fit.coef, fit.intercept),
+            objective(np.clip(coef, objective.low, objective.high), intercept),
+        )
         assert_allclose(fit.objective, ours, rtol=1e-9)
         assert (ours - theirs) / objective.null() <= fit.gap + 1e-13 <= 1e-6
     tight = reference.path(tol=1e-12)
     reference.check(tight, record)
-    assert_array_equal(tight.n_nonzero, np.reshape(record["coef"], (len(path), -1, reference.X.shape[1])).any(axis=1).sum(axis=1))
+    assert_array_equal(
+        tight.n_nonzero,
+        np.reshape(record["coef"], (len(path), -1, reference.X.shape[1])).any(axis=1).sum(axis=1),
+    )
 
 
-@pytest.mark.parametrize("reference", [n for n in PATHS if "ridge" not in n and "nonneg" not in n], indirect=True)
+@pytest.mark.parametrize(
+    "reference", [n for n in PATHS if "ridge" not in n and "nonneg" not in n], indirect=True
+)
 def test_automatic_grid_starts_where_glmnet_does(reference):
     penalties = reference.penalties(reference.options["sample_weight"])
-    first = jr.path(reference.X, reference.y, l1_ratio=penalties["l1_ratio"], alphas=12, **reference.options)
-    expected = reference.record["lambda_max"] * penalties["alphas"][0] / reference.record["lambda"][0]
+    first = jr.path(
+        reference.X, reference.y, l1_ratio=penalties["l1_ratio"], alphas=12, **reference.options
+    )
+    expected = (
+        reference.record["lambda_max"] * penalties["alphas"][0] / reference.record["lambda"][0]
+    )
     assert_allclose(first.alphas[0], expected, rtol=1e-5)
     assert not first.coef[0][..., reference.options["penalty_factor"] > 0].any()
 
@@ -113,7 +126,17 @@ def test_cross_validation(reference):
     expected, options = reference.record["cv"], reference.options
     metric = clipped_deviance if options["family"] == "binomial" else None
     penalties = reference.penalties(options["sample_weight"])
-    cv = jr.cross_validate(reference.X, reference.y, folds=expected["foldid"], metric=metric, tol=1e-12, **penalties, **options)
+    cv = jr.cross_validate(
+        reference.X,
+        reference.y,
+        folds=expected["foldid"],
+        metric=metric,
+        tol=1e-12,
+        **penalties,
+        **options,
+    )
     assert_allclose(cv.loss, expected["cvm"], rtol=1e-5)
     assert_allclose(cv.loss_se, expected["cvsd"], rtol=1e-4)
-    assert_allclose([cv.best.alpha, cv.one_se.alpha], [expected["lambda.min"], expected["lambda.1se"]])
+    assert_allclose(
+        [cv.best.alpha, cv.one_se.alpha], [expected["lambda.min"], expected["lambda.1se"]]
+    )

@@ -46,7 +46,11 @@ def test_weights_equal_repeated_rows(seed):
     X, y, options = random_problem(seed)
     counts = options.get("sample_weight", np.arange(len(y)) % 2 + 1)
     options["sample_weight"] = counts
-    repeated = {k: v.repeat(counts, axis=0) if k == "offset" else v for k, v in options.items() if k != "sample_weight"}
+    repeated = {
+        k: v.repeat(counts, axis=0) if k == "offset" else v
+        for k, v in options.items()
+        if k != "sample_weight"
+    }
     other = jr.solve(X.repeat(counts, axis=0), y.repeat(counts, axis=0), **repeated)
     assert_same_optimum(X, y, options, jr.solve(X, y, **options), other.coef, other.intercept)
 
@@ -64,7 +68,10 @@ def test_order_of_rows_and_columns_is_immaterial(seed):
     X, y, options = random_problem(seed)
     rows, columns = (np.random.default_rng(seed).permutation(size) for size in X.shape)
     shuffled = {
-        name: jax.tree.map(lambda a, name=name: a[rows if name in ROW_OPTIONS else columns] if np.ndim(a) else a, value)
+        name: jax.tree.map(
+            lambda a, name=name: a[rows if name in ROW_OPTIONS else columns] if np.ndim(a) else a,
+            value,
+        )
         for name, value in options.items()
     }
     other = jr.solve(X[rows][:, columns], y[rows], **shuffled)
@@ -76,6 +83,8 @@ def test_order_of_rows_and_columns_is_immaterial(seed):
 def test_traced_equals_concrete(seed, x64):
     X, y, options = random_problem(seed)
     fit = jax.device_get(jr.solve(X, y, **options))
-    other = jax.jit(lambda X, alpha: jr.solve(X, y, **options | {"alpha": alpha}))(X, options["alpha"])
+    other = jax.jit(lambda X, alpha: jr.solve(X, y, **options | {"alpha": alpha}))(
+        X, options["alpha"]
+    )
     assert other.converged == fit.converged
     assert_same_optimum(X, y, options, fit, np.asarray(other.coef), np.asarray(other.intercept))

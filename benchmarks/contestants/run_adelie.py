@@ -12,13 +12,25 @@ from serve import serve, with_intercept
 
 def fit(problem: SimpleNamespace, tol: float, X: Any, y: np.ndarray) -> list[Any]:
     groups = np.arange(0, problem.features, problem.group_size)
-    shared = {"groups": groups, "penalty": np.ones(len(groups)), "tol": tol, "early_exit": False, "progress_bar": False, "max_iters": 10**8}
+    shared = {
+        "groups": groups,
+        "penalty": np.ones(len(groups)),
+        "tol": tol,
+        "early_exit": False,
+        "progress_bar": False,
+        "max_iters": 10**8,
+    }
     if problem.variant == "covariance":
-        solver, shared = adelie.gaussian_cov, shared | {"A": (X.T @ X).T / len(y), "v": X.T @ y / len(y)}
+        solver, shared = (
+            adelie.gaussian_cov,
+            shared | {"A": (X.T @ X).T / len(y), "v": X.T @ y / len(y)},
+        )
     else:
         glm = adelie.glm.multigaussian if y.ndim == 2 else getattr(adelie.glm, problem.family)
         threads = int(problem.variant.removeprefix("naive"))
-        matrix = (adelie.matrix.sparse if problem.sparse else adelie.matrix.dense)(X, n_threads=threads)
+        matrix = (adelie.matrix.sparse if problem.sparse else adelie.matrix.dense)(
+            X, n_threads=threads
+        )
         solver = adelie.grpnet
         shared |= {"X": matrix, "glm": glm(y), "n_threads": threads, "irls_tol": tol}
     # adelie averages its loss over the responses.
@@ -49,7 +61,12 @@ def cross_validate(problem: SimpleNamespace, tol: float) -> object:
         X, y = np.asfortranarray(problem.X[~out]), problem.y[~out]
         centre, level = X.mean(axis=0), y.mean()
         states, held_out = fit(problem, tol, X - centre, y - level), (problem.X[out] - centre).T
-        losses.append([((s.betas.toarray() @ held_out + level - problem.y[out]) ** 2).mean(axis=1) for s in states])
+        losses.append(
+            [
+                ((s.betas.toarray() @ held_out + level - problem.y[out]) ** 2).mean(axis=1)
+                for s in states
+            ]
+        )
     return losses
 
 

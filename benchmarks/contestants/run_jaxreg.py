@@ -29,7 +29,9 @@ def path(problem: SimpleNamespace, tol: float) -> Callable[[], np.ndarray]:
 
 
 def cross_validate(problem: SimpleNamespace, tol: float) -> object:
-    return jr.cross_validate(problem.X, problem.y, folds=problem.fold_ids, **arguments(problem, tol))
+    return jr.cross_validate(
+        problem.X, problem.y, folds=problem.fold_ids, **arguments(problem, tol)
+    )
 
 
 serve(path, cross_validate, order="C")

@@ -15,16 +15,24 @@ import scipy.sparse
 Fitter = Callable[[SimpleNamespace, float], Callable[[], np.ndarray]]
 
 
-def serve(path: Fitter, cross_validate: Callable[[SimpleNamespace, float], object], order: str) -> None:
+def serve(
+    path: Fitter, cross_validate: Callable[[SimpleNamespace, float], object], order: str
+) -> None:
     """`order` is the memory layout that the contestant prefers, which it gets for free."""
     folder = Path(sys.argv[1])
-    problem = SimpleNamespace(**json.loads((folder / "problem.json").read_text()), variant=sys.argv[2])
+    problem = SimpleNamespace(
+        **json.loads((folder / "problem.json").read_text()), variant=sys.argv[2]
+    )
 
     def load(name: str, *shape: int) -> np.ndarray:
         return np.fromfile(folder / name).reshape(*shape)
 
     if problem.sparse:
-        parts = load("data", -1), load("indices", -1).astype(np.int32), load("indptr", -1).astype(np.int32)
+        parts = (
+            load("data", -1),
+            load("indices", -1).astype(np.int32),
+            load("indptr", -1).astype(np.int32),
+        )
         problem.X = scipy.sparse.csc_matrix(parts, (problem.rows, problem.features))
     else:
         problem.X = np.asarray(load("X", -1, problem.rows).T, order=order)
@@ -42,7 +50,11 @@ def serve(path: Fitter, cross_validate: Callable[[SimpleNamespace, float], objec
         print(seconds, flush=True)
 
 
-def with_intercept(coef: np.ndarray, intercept: np.ndarray | float, problem: SimpleNamespace) -> np.ndarray:
+def with_intercept(
+    coef: np.ndarray, intercept: np.ndarray | float, problem: SimpleNamespace
+) -> np.ndarray:
     coef = np.reshape(coef, (*problem.alphas.shape, -1, problem.features))
-    level = np.reshape(intercept, (*coef.shape[:-1], 1)) if np.ndim(intercept) else 0 * coef[..., :1]
+    level = (
+        np.reshape(intercept, (*coef.shape[:-1], 1)) if np.ndim(intercept) else 0 * coef[..., :1]
+    )
     return np.concatenate([level, coef], axis=-1)

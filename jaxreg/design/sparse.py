@@ -11,7 +11,7 @@ from jaxreg.design.base import Columns, Design, Moments
 from jaxreg.design.dense import DenseColumns
 
 #: A cut is made dense if it has at most this many entries, or is hardly sparse anyway.
-_DENSE_ENTRIES = 2**22
+_DENSE_ENTRIES = 2**24
 _DENSE_SHARE = 0.2
 
 

@@ -83,6 +83,8 @@ def as_labels(name: str, labels: Any, count: int, what: str) -> np.ndarray:
 def _data(X: Any, y: Any, options: Options) -> Data:
     checks, family = Checks(), get_family(options.get("family", "gaussian"))
     X, names = as_matrix(X)
+    for name in ("penalty_factor", "bounds", "feature_groups") if names else ():
+        options = options | {name: in_order(options.get(name), names)}
     rows, features = X.shape
     if not rows or not features:
         raise ValueError(f"X has no {'columns' if rows else 'rows'}: its shape is {X.shape}.")
@@ -92,6 +94,7 @@ def _data(X: Any, y: Any, options: Options) -> Data:
             f"y must have one value or row for each of the {rows} rows of X; got shape {y.shape}."
         )
     encoded = family.encode(checks.finite("y", y))
+    checks.squarable("y", y)
 
     weights = checks.non_negative(
         "sample_weight", _per("sample_weight", options.get("sample_weight"), 1, rows, "rows")
@@ -123,6 +126,14 @@ def _data(X: Any, y: Any, options: Options) -> Data:
         single_output=len(encoded) == 1 and not (family.quadratic and y.ndim == 2),
         feature_names=names,
     )  # fmt: skip
+
+
+def in_order(value: Any, names: tuple[str, ...]) -> Any:
+    """Per-feature values that are labelled by X's column names, in the order of those names."""
+    if isinstance(value, tuple) and len(value) == 2:
+        return tuple(in_order(bound, names) for bound in value)
+    labelled = {str(key): item for key, item in value.items()} if hasattr(value, "items") else {}
+    return [labelled[name] for name in names] if labelled.keys() >= set(names) else value
 
 
 def _per(name: str, value: Any, default: float, count: int, what: str) -> Array:

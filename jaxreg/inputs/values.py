@@ -27,6 +27,14 @@ class Checks:
         self.require(namespace(values).isfinite(values), f"{name} contains NaN or infinity")
         return values
 
+    def squarable(self, name: str, values: Array) -> None:
+        """Sums of squares must neither overflow nor vanish. Applies to each column."""
+        size, limit = abs(detach(values)).max(axis=0), float(jnp.finfo(values.dtype).max) ** 0.45
+        self.require(size < limit, f"{name} has values too large to square: rescale it")
+        self.require(
+            (size > 1 / limit) | (size == 0), f"{name} has values too small to square: rescale it"
+        )
+
     def non_negative(self, name: str, values: Array) -> Array:
         self.require(self.finite(name, values) >= 0, f"{name} must not be negative")
         return values

@@ -89,7 +89,13 @@ class Problem:
         The gap is summed from two Fenchel–Young terms. Neither is negative, so little cancels.
         """
         # Long sums add an error of their own, which matters where no L1 term can absorb it.
-        summation = _ROUNDING_UNITS * jnp.finfo(coef.dtype).eps * self.loss.magnitude * self.loss.rows**0.5 / 2
+        summation = (
+            _ROUNDING_UNITS
+            * jnp.finfo(coef.dtype).eps
+            * self.loss.magnitude
+            * self.loss.rows**0.5
+            / 2
+        )
         rounding = self.rounding(dual.centre) + jnp.where(self.penalty.l1 < summation, summation, 0)
         scale = self.penalty.feasible_scale(-dual.gradient, rounding)
         gap = self.loss.divergence(coef, dual, scale)

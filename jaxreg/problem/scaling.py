@@ -162,7 +162,9 @@ def scale(data: Data, summary: Summary) -> Scaled:
     )
     penalty = penalty.after_intercept() if leading else penalty
     unit = detach(start_loss + (start_loss == 0))
-    problem = Problem(loss, penalty, _free(data, leading), unit, _lead(spread, np.ones(int(leading))))
+    problem = Problem(
+        loss, penalty, _free(data, leading), unit, _lead(spread, np.ones(int(leading)))
+    )
     return Scaled(problem, units, start, start_loss, cross)
 
 

@@ -68,14 +68,17 @@ def pace(loss: Loss, lanes: int) -> Pace:
     step = outputs * (min(features**2, 2 * loss.rows * features + loss.rows**2) + 64 * features)
     is_gram = isinstance(loss, GramLoss)
     certificate = outputs * (4 * features**2 if is_gram else loss.rows * (6 * features + 400))
-    stride = min(max((certificate + _CALL // (2 * lanes)) // (2 * step), 10), 40)
+    # An exact model is worth many steps on a tiny problem; any other needs re-centring.
+    overhead = _CALL // (2 * lanes) if loss.quadratic else 0
+    stride = min(max((certificate + overhead) // (2 * step), 10), 40)
     cycle = stride * step + certificate
     # A CPU is at full speed on 8 vectors, and beyond that only waits for the slowest lane.
     width = max(8 // outputs, _CALL // cycle // 8 * 8, 1)
     width = min(width, lanes) if jax.default_backend() == "cpu" else lanes
     spare = min(_CALL // (lanes * cycle) * stride, 400)
     # A round should outlast its factorisation, which costs about `features` steps of one lane.
-    cycles = math.ceil(max(80, features / 3, spare) / stride) if loss.quadratic else 10
+    cycles = math.ceil(max(80, features / 3, spare) / stride)
+    cycles = cycles if loss.quadratic else max(cycles, 10)
     rounds = (2 if loss.quadratic else 4) * (1 if is_direct(loss.rows, outputs, features) else 8)
     return Pace(width, stride, spare, stride * cycles, rounds)
 

@@ -159,7 +159,7 @@ class WorkingSets:
             correlation, error = jax.device_get(self._scan(features, dual))
         pull = np.asarray(self.penalty.pull(correlation))
         pull = pull[:, 0] if self.outputs == 1 else pull.max(axis=1)
-        pull += error.astype(pull.dtype)[:, None] * self._spread
+        pull = pull + error.astype(pull.dtype)[:, None] * self._spread
         pull *= self._per_factor
         return pull
 

@@ -1,0 +1,43 @@
+"""Fit an X that is sharded by rows. With a port and a rank, as one of two local processes."""
+
+import re
+import sys
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from numpy.testing import assert_allclose
+from oracle import FAMILIES, simulate
+
+import jaxreg as jr
+
+distributed = len(sys.argv) > 1
+if distributed:
+    address, rank = f"127.0.0.1:{sys.argv[1]}", int(sys.argv[2])
+    jax.distributed.initialize(
+        address, 2, rank, cluster_detection_method="deactivate", coordinator_bind_address=address
+    )
+jax.config.update("jax_enable_x64", True)
+by_rows = NamedSharding(Mesh(np.array(jax.devices()), "rows"), PartitionSpec("rows"))
+assert by_rows.num_devices == (2 if distributed else 4)
+
+
+def shard(array):
+    return jax.make_array_from_callback(array.shape, by_rows, array.__getitem__)
+
+
+for family in FAMILIES[:2] if distributed else FAMILIES:
+    X, y = simulate(1000, 6, family)
+    options = {"alphas": 5, "family": family, "standardize": True}
+    expected = jr.path(X, y, **options)
+    path = jr.path(shard(X), shard(y), **options)
+    assert_allclose(path.coef, expected.coef, atol=1e-5)
+    if family == "binomial":
+        compiled = (
+            jax.jit(lambda X, y: jr.path(X, y, **options)).lower(shard(X), shard(y)).compile()
+        )
+        assert_allclose(compiled(shard(X), shard(y)).coef, expected.coef, atol=1e-5)
+        gathered = re.findall(r"\[([\d,]+)\]\S* all-gather", compiled.as_text())
+        assert all(np.prod([int(n) for n in shape.split(",")]) <= len(y) for shape in gathered), (
+            gathered
+        )

@@ -14,6 +14,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import peers
 from judge import objectives
+from timing import two_digits
 from workloads import RATIOS, SUITES, Workload
 
 import jaxreg as jr
@@ -29,7 +30,7 @@ class Timing(NamedTuple):
     finished: bool = True
 
     def __str__(self) -> str:
-        return f"{'' if self.finished else '> '}{self.seconds:.{max(1 - math.floor(math.log10(self.seconds)), 0)}f}"
+        return ("" if self.finished else "> ") + two_digits(self.seconds)
 
 
 class Race:

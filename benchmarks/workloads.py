@@ -36,7 +36,7 @@ class Workload:
 def columns(
     rows: int, features: int, kind: str, level: float, random: np.random.Generator
 ) -> np.ndarray:
-    """Correlations level^|i − j| ("chain") or level ("equal"), or "spectra" with that much noise."""
+    """Correlations level^|i − j| ("chain") or level ("equal"), or "spectra" with such noise."""
     X = random.normal(size=(rows, features))
     if kind == "equal":
         return np.sqrt(level) * random.normal(size=(rows, 1)) + np.sqrt(1 - level) * X

@@ -17,6 +17,7 @@ from jaxreg.threads import one_blas_thread
 
 Array: TypeAlias = jax.Array | np.ndarray
 Scalar: TypeAlias = Array | float
+Condition: TypeAlias = Array | np.bool_ | bool
 T = TypeVar("T")
 
 
@@ -43,7 +44,7 @@ def is_traced(*trees: Any) -> bool:
 def to_host(array: Any) -> Any:
     """View a JAX array on one CPU as NumPy's. Anything else stays where it is."""
     if isinstance(array, jax.Array) and not is_traced(array):
-        devices = array.sharding.device_set
+        devices: set[Any] = array.sharding.device_set
         if len(devices) == 1 and next(iter(devices)).platform == "cpu":
             return np.asarray(array)
     return array
@@ -73,7 +74,7 @@ def deliver(result: T) -> T:
     if not jax.enable_x64.value:
         return jax.tree.map(np.asarray, result)
     with jax.core.eval_context():
-        return jax.device_put(result)
+        return jax.tree.map(lambda a: a if isinstance(a, jax.Array) else jax.device_put(a), result)
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -102,7 +103,7 @@ def segment_sum(values: Array, segments: Array, count: int) -> Array:
     return jnp.zeros(shape, values.dtype).at[..., segments].add(values)
 
 
-def safe_sqrt(x: Array) -> Array:
+def safe_sqrt(x: Scalar) -> Array:
     """A square root whose derivatives at zero are zero."""
     xp = namespace(x)
     return xp.where(x > 0, xp.sqrt(xp.where(x > 0, x, 1)), 0)

@@ -8,10 +8,11 @@ import numpy as np
 
 from jaxreg import implicit
 from jaxreg.arrays import Array, deliver, detach, divide, is_traced, namespace, precision_of
+from jaxreg.diagnosis import warn_unless_converged
 from jaxreg.fitting import as_one
 from jaxreg.grids import largest_alpha
 from jaxreg.inputs import Checks, Options, read
-from jaxreg.model import Model, lanes_of, warn_unless_converged
+from jaxreg.model import Model, lanes_of
 from jaxreg.results import Fit
 
 _MOST_FITS = 100
@@ -29,7 +30,7 @@ class _Question(NamedTuple):
 
 
 class _Bracket(NamedTuple):
-    """Alphas that overspend (`low`, or −1 while none is known) and that do not, with their excess."""
+    """An alpha that overspends (−1 while none is known) and one that does not."""
 
     low: Array
     low_excess: Array
@@ -39,7 +40,7 @@ class _Bracket(NamedTuple):
     alpha: Array
     excess: Array
     coef: Array
-    count: Array
+    fits: Array
 
 
 def solve_constrained(
@@ -132,25 +133,25 @@ def _search(question: _Question) -> tuple[Array, Array]:
         found = (abs(state.excess) <= precision * budget) | (
             state.high - state.low <= precision * state.high
         )
-        return ((state.count == 0) | (~slack & ~found & (state.count < _MOST_FITS))).all()
+        return ((state.fits == 0) | (~slack & ~found & (state.fits < _MOST_FITS))).all()
 
     def narrow(state: _Bracket) -> _Bracket:
         descent = (
             question.ceiling
-            / _DESCENT ** xp.minimum(state.count, _MOST_DESCENTS + 0.0)
-            * (state.count <= _MOST_DESCENTS)
+            / _DESCENT ** xp.minimum(state.fits, _MOST_DESCENTS + 0.0)
+            * (state.fits <= _MOST_DESCENTS)
         )
         between = state.low + (state.high - state.low) * divide(
             state.low_excess, state.low_excess - state.high_excess
         )
         alpha = xp.where(state.low < 0, descent, between)
         excess, coef = _excess(question, alpha, state.coef)
-        over = (excess > 0) & (state.count > 0)
+        over = (excess > 0) & (state.fits > 0)
         # An end that stays put twice counts for half, or it would hold the other back.
         fade = xp.where(over == (state.excess > 0), 0.5, 1)
         low = xp.where(over, alpha, state.low), xp.where(over, excess, fade * state.low_excess)
         high = xp.where(over, state.high, alpha), xp.where(over, fade * state.high_excess, excess)
-        return _Bracket(*low, *high, alpha, excess, coef, state.count + 1)
+        return _Bracket(*low, *high, alpha, excess, coef, state.fits + 1)
 
     zero = xp.zeros((1, 1))
     state = _Bracket(

@@ -19,12 +19,14 @@ from jaxreg.arrays import (
     segment_sum,
     static,
 )
+from jaxreg.diagnosis import warn_unless_converged
 from jaxreg.folds import assign_folds, model_without
 from jaxreg.grids import Grid, read_grid
 from jaxreg.inputs import Options, read
+from jaxreg.inputs.matrix import check_size
 from jaxreg.inputs.options import Request
 from jaxreg.metrics import Metric, get_metric
-from jaxreg.model import Model, check_size, warn_unless_converged
+from jaxreg.model import Model
 from jaxreg.problem import scaling
 from jaxreg.problem.data import Data
 from jaxreg.progress import progress
@@ -56,7 +58,7 @@ class CrossValidation:
 
     @property
     def one_se_index(self) -> Any:
-        """The largest alpha, at the best ratio, whose loss is within one standard error of the least."""
+        """The largest alpha, at the best ratio, within one standard error of the least loss."""
         loss, error, alphas = (
             field.ravel() for field in detach((self.loss, self.loss_se, self.path.alphas))
         )
@@ -127,10 +129,7 @@ def held_out_loss(fits: Fit, data: Data, rows: np.ndarray, metric: Metric) -> Ar
     """Score fits on some rows of the data."""
     eta = fits.predictor(data.X[rows]) + (0 if data.offset is None else data.offset[:, rows])
     weights = data.weights[rows]
-    # A row of no weight may be wild enough to overflow, and 0·inf is not 0.
-    eta = namespace(eta, weights).where(
-        (weights > 0) | (abs(eta) < 40) | data.family.quadratic, eta, 0
-    )
+    eta = data.family.tamed(eta, weights)
     return metric(data.family, data.y[:, rows], eta, weights)
 
 
@@ -148,7 +147,7 @@ def _search(
     def evaluate(alphas: Array) -> tuple[Path, Array, Array]:
         """The fits on all rows, then over (rows, alphas, folds) the losses and the convergence."""
         losses, converged, failed = [], [], None
-        for fold in progress(names, "folds"):
+        for fold in progress(names.tolist(), "folds"):
             held_out = fold_ids == fold
             fits = model_without(held_out, fold, request, summary, grid.size).fit(
                 alphas, grid.l1_ratio, grid.valid

@@ -3,9 +3,10 @@
 from typing import Any, Unpack
 
 from jaxreg.arrays import Array, deliver, is_traced, precision_of
+from jaxreg.diagnosis import warn_unless_converged
 from jaxreg.grids import read_grid
 from jaxreg.inputs import Checks, Options, as_real, read
-from jaxreg.model import Model, warn_unless_converged
+from jaxreg.model import Model
 from jaxreg.results import Fit, Path
 
 

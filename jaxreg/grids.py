@@ -21,7 +21,7 @@ class Grid(NamedTuple):
     l1_ratio: Array
     #: Shape (rows, alphas), or None for an automatic grid.
     given: Array | None
-    count: int
+    length: int
     alpha_min_ratio: Array | None
     #: Whether results keep the axis of ratios.
     has_rows: bool
@@ -29,11 +29,11 @@ class Grid(NamedTuple):
 
     @property
     def size(self) -> int:
-        return len(self.l1_ratio) * self.count
+        return len(self.l1_ratio) * self.length
 
     @property
     def is_extensible(self) -> bool:
-        return self.given is None and self.alpha_min_ratio is None and self.count >= 3
+        return self.given is None and self.alpha_min_ratio is None and self.length >= 3
 
     def on(self, model: Model) -> tuple[Model, Array]:
         """The alphas, and the model made to start from the fit at the first of them."""
@@ -43,12 +43,12 @@ class Grid(NamedTuple):
         top, depth = _ends(model, self.l1_ratio, largest_alpha(model, self.l1_ratio, coef, dual))
         depth = depth if self.alpha_min_ratio is None else self.alpha_min_ratio
         started = model if model.warm else dataclasses.replace(model, start=detach(coef))
-        return started, top * depth ** np.linspace(0, 1, self.count)
+        return started, top * depth ** np.linspace(0, 1, self.length)
 
     def beyond(self, alphas: Array) -> Array:
         """Continue an automatic grid by a third of its first length."""
         return alphas[:, -1:] * (alphas[:, 1:2] / alphas[:, :1]) ** np.arange(
-            1, self.count // 3 + 1
+            1, self.length // 3 + 1
         )
 
     def shaped(self, result: T) -> T:
@@ -103,10 +103,8 @@ def _ends(model: Model, l1_ratio: Array, top: Array) -> tuple[Array, Array]:
 
 def largest_alpha(model: Model, l1_ratio: Array, coef: Array, dual: Array) -> Array:
     """The smallest alpha from which on the fit is the baseline; 1 if it always is."""
-    penalty = model.scaled.problem.penalty
-    resistance = l1_ratio[..., None] * penalty.l1 + (1 - l1_ratio[..., None]) * penalty.l2 * abs(
-        coef
-    )
+    penalty, ratio = model.scaled.problem.penalty, l1_ratio[..., None]
+    resistance = ratio * penalty.l1 + (1 - ratio) * penalty.l2 * namespace(coef).abs(coef)
     top = divide(penalty.pull(dual), resistance).max(axis=(-2, -1))[:, None]
     xp = namespace(top)
     # The margin is for rounding, which would otherwise let a coefficient in at the first point.
@@ -122,9 +120,8 @@ def _ridge_ends(model: Model) -> tuple[Array, Array]:
         xp = namespace(gram)
         values = xp.linalg.eigvalsh(gram)
         largest = values[-1]
-        smallest = xp.where(
-            values > largest * xp.finfo(values.dtype).eps ** 0.75, values, largest
-        ).min()
+        noise = largest * xp.finfo(values.dtype).eps ** 0.75
+        smallest = xp.where(values > noise, values, largest).min()
     else:
         # The trace bounds the largest eigenvalue, and a share of their mean stands for the least.
         largest = (gain**2).sum()

@@ -42,7 +42,7 @@ def with_rule(
 
     def rebuild(values: Sequence[Array]) -> T:
         known = dict(zip(traced, values, strict=True))
-        return tree.unflatten(known.get(i, leaf) for i, leaf in enumerate(constants))
+        return jax.tree.unflatten(tree, [known.get(i, leaf) for i, leaf in enumerate(constants)])
 
     @jax.custom_jvp
     def call(*values: Array) -> Any:
@@ -74,11 +74,12 @@ def solve_on_face(product: Callable[[T], T], right: T, unknowns: Array | int) ->
 
     def solve_flat(product: Callable[[T], T], right: T) -> T:
         flat, unravel = ravel_pytree(right)
-        return unravel(
-            conjugate_residuals(
-                lambda v: ravel_pytree(product(unravel(v)))[0], flat, 1e-13, 100 + 20 * unknowns
-            )
-        )
+
+        def flat_product(vector: Any) -> Array:
+            return ravel_pytree(product(unravel(vector)))[0]
+
+        solution = conjugate_residuals(flat_product, flat, 1e-13, 100 + 20 * unknowns)
+        return unravel(jnp.asarray(solution))
 
     return jax.lax.custom_linear_solve(product, right, solve_flat, symmetric=True)
 
@@ -91,10 +92,8 @@ def _solve_jvp(
     fine = 1e-12 if jnp.result_type(float) == jnp.float64 else 1e-5
     if not is_traced(detach(inputs)):
         fine = min(fine, 1e-9)
-    solution = solve(
-        problem, lanes, start, dataclasses.replace(settings, tol=min(settings.tol, fine))
-    )
-    solution = jax.tree.map(jnp.asarray, solution)
+    settings = dataclasses.replace(settings, tol=min(settings.tol, fine))
+    solution = jax.tree.map(jnp.asarray, solve(problem, lanes, start, settings))
 
     count = solution.coef.shape[-1]
     features, size = _features_in_use(problem, lanes, solution.coef)
@@ -152,10 +151,10 @@ def _polish(problem: Problem, coef: Array) -> Array:
 def _conditions(problem: Problem, coef: Array) -> tuple[Array, Array, Array, Array]:
     """How the inputs act with the face held still: only a bound carries its coefficient along."""
     penalty = problem.penalty
-    if penalty.low is not None:
+    if penalty.low is not None and penalty.high is not None:
         # At zero, a bound holds the coefficient only if the L1 term would not.
         dual = -problem.loss.gradient(coef)
-        pressed = (coef != 0) | (abs(dual) > penalty.l1)
+        pressed = (coef != 0) | (jnp.abs(dual) > penalty.l1)
         at_high = pressed & (coef == penalty.high) & ((coef != penalty.low) | (dual > 0))
         coef = jnp.where(
             at_high, penalty.high, jnp.where(pressed & (coef == penalty.low), penalty.low, coef)

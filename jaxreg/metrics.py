@@ -26,7 +26,7 @@ def mse(family: Family, y: Array, eta: Array, weights: Array) -> Array:
 
 
 def mae(family: Family, y: Array, eta: Array, weights: Array) -> Array:
-    return _mean(abs(y - family.mean(eta)), weights).mean(axis=-1)
+    return _mean(namespace(y, eta).abs(y - family.mean(eta)), weights).mean(axis=-1)
 
 
 def misclassification(family: Family, y: Array, eta: Array, weights: Array) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxreg import tables
@@ -121,17 +122,15 @@ class Path(Fit):
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: Any) -> Fit:
-        # Through flat positions, so that `...` spans the grid's axes only.
-        grid = self.alpha.shape
-        xp = namespace(index) if is_traced(index) else np
-        position = xp.arange(self.alpha.size).reshape(grid)[index]
+        # Whole slices for the other axes keep an ellipsis to the grid's own.
+        index = index if isinstance(index, tuple) else (index,)
 
         def pick(field: Array) -> Array:
-            flat = field.reshape(-1, *field.shape[len(grid) :])
-            return namespace(flat, position).take(flat, position, axis=0)
+            field = jnp.asarray(field) if is_traced(index) else field
+            return field[*index, *[slice(None)] * (field.ndim - self.alpha.ndim)]
 
         picked = jax.tree.map(pick, Fit(**vars(self)))
-        return Path(**vars(picked)) if position.ndim else picked
+        return Path(**vars(picked)) if picked.alpha.ndim else picked
 
     def __repr__(self) -> str:
         return tables.describe_path(self)

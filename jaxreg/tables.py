@@ -47,9 +47,11 @@ def describe_fit(fit: Any) -> str:
         ["(intercept)", *intercept[:6]],
         *([name, *coef[:6, j]] for name, j in zip(names, shown, strict=True)),
     ]
+    title = f"Fit({fit.family.name}, alpha={fit.alpha:.4g}, l1_ratio={fit.l1_ratio:.4g})"
+    explained = f"{fit.deviance_explained:.1%} of deviance explained"
     lines = [
-        f"Fit({fit.family.name}, alpha={fit.alpha:.4g}, l1_ratio={fit.l1_ratio:.4g}): {_status(fit)}",
-        f"{fit.n_nonzero} of {len(size)} features, {fit.deviance_explained:.1%} of deviance explained",
+        f"{title}: {_status(fit)}",
+        f"{fit.n_nonzero} of {len(size)} features, {explained}",
         *table(["feature", *columns], rows),
     ]
     hidden = fit.n_nonzero - len(shown)

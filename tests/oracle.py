@@ -146,7 +146,7 @@ class Objective:
         return self(coef, intercept - coef @ self.mean * self.fit_intercept)
 
     def error_of(self, fit, *rivals):
-        """A lower bound on the fit's distance from the optimum, as a share of the null objective."""
+        """A lower bound on the fit's error, as a share of the null objective."""
         best = min([self.minimum(), *(self(rival.coef, rival.intercept) for rival in rivals)])
         return (self(fit.coef, fit.intercept) - best) / self.null()
 

@@ -1,5 +1,6 @@
 """Fit an X that is sharded by rows. With a port and a rank, as one of two local processes."""
 
+import functools
 import re
 import sys
 
@@ -34,7 +35,7 @@ for family in FAMILIES[:2] if distributed else FAMILIES:
     assert_allclose(path.coef, expected.coef, atol=1e-5)
     if family == "binomial":
         compiled = (
-            jax.jit(lambda X, y: jr.path(X, y, **options)).lower(shard(X), shard(y)).compile()
+            jax.jit(functools.partial(jr.path, **options)).lower(shard(X), shard(y)).compile()
         )
         assert_allclose(compiled(shard(X), shard(y)).coef, expected.coef, atol=1e-5)
         gathered = re.findall(r"\[([\d,]+)\]\S* all-gather", compiled.as_text())

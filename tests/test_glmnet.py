@@ -10,7 +10,19 @@ from oracle import Objective
 import jaxreg as jr
 
 CROSS_VALIDATED = ["cv_binomial", "cv_gaussian_lasso", "cv_gaussian_enet_weights"]
-PATHS = ["binomial_lasso", "binomial_weights_factor", "binomial_wide", "gaussian_combined", "gaussian_correlated", "gaussian_enet_raw", "gaussian_enet_std", "gaussian_lasso_raw", "gaussian_lasso_std", "gaussian_limits", "gaussian_no_intercept_raw", "gaussian_no_intercept_std", "gaussian_nonnegative", "gaussian_penalty_factor", "gaussian_relaxed", "gaussian_ridge_raw", "gaussian_ridge_std", "gaussian_weights", "gaussian_wide", "mgaussian_enet", "mgaussian_lasso", "multinomial_grouped", "multinomial_ungrouped", "poisson_offset_enet_raw", "poisson_offset_lasso"] + CROSS_VALIDATED  # fmt: skip
+PATHS = [
+    *(f"binomial_{name}" for name in ("lasso", "weights_factor", "wide")),
+    *(
+        f"gaussian_{name}_{scale}"
+        for name in ("enet", "lasso", "no_intercept", "ridge")
+        for scale in ("raw", "std")
+    ),
+    *(f"gaussian_{name}" for name in ("combined", "correlated", "limits", "nonnegative")),
+    *(f"gaussian_{name}" for name in ("penalty_factor", "relaxed", "weights", "wide")),
+    *("mgaussian_enet", "mgaussian_lasso", "multinomial_grouped", "multinomial_ungrouped"),
+    *("poisson_offset_enet_raw", "poisson_offset_lasso"),
+    *CROSS_VALIDATED,
+]
 
 
 class Reference:

@@ -136,7 +136,7 @@ def test_frames_are_matched_by_name(library):
     assert "flag" in repr(fit)
     assert_allclose(fit.predict(frame[["flag", "$a<b", "count"]]), expected)
     assert_allclose(fit.predict(library.DataFrame({"note": ["text"] * 12} | COLUMNS)), expected)
-    with pytest.raises(ValueError, match="lacks columns.*'count'"):
+    with pytest.raises(ValueError, match=r"lacks columns.*'count'"):
         fit.predict(frame[["flag", "$a<b"]])
     assert jr.cross_validate(frame, library.Series(y), folds=3).best.feature_names == tuple(COLUMNS)
 
@@ -175,7 +175,7 @@ def test_a_labelled_option_is_matched_by_name():
 
 def test_predict_refuses():
     fit = jr.solve(X, y, alpha=10)
-    with pytest.raises(ValueError, match="2 columns.*3 features"):
+    with pytest.raises(ValueError, match=r"2 columns.*3 features"):
         fit.predict(X[:, :2])
     with pytest.raises(ValueError, match="X contains NaN"):
         fit.predict(spoilt(X, np.nan))

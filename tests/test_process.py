@@ -1,4 +1,4 @@
-"""What jaxreg does to the process around it: settings, threads, memory, devices and the terminal."""
+"""What jaxreg does to the process around it: settings, threads, memory, devices, terminal."""
 
 import gc
 import io

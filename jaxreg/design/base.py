@@ -69,7 +69,7 @@ class Design(abc.ABC):
 
     @abc.abstractmethod
     def scanner(self) -> tuple[Callable[[Array], Array], float]:
-        """A fast `tdot` over all features, and a bound on its error as a share of ‖x‖·‖residual‖."""
+        """A fast `tdot` over all features, and its greatest error as a share of ‖x‖·‖residual‖."""
 
     def correlate(self, weights: Array, residual: Array) -> Array:
         """Σ weight·residual·x for every feature, at full precision."""

@@ -96,7 +96,7 @@ class DenseDesign(Design):
         return DenseColumns(values)
 
     def scanner(self) -> tuple[Callable[[Array], Array], float]:
-        rows, features = self.X.shape
+        rows = len(self.X)
         dtype = np.float32 if rows <= _FLOAT32_ROWS else np.float64
         gain, bias = 1 / self.scale, self.centre / self.scale
         error = (rows + 2) * float(np.finfo(dtype).eps) / 2

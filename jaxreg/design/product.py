@@ -17,9 +17,9 @@ def product(X: Any, coef: Array) -> Array:
         if namespace(coef) is np:
             return coef @ X.T
         entries = X.tocoo()
-        return SparseColumns(entries.data, *entries.coords, np.zeros(X.shape[1]), X.shape[0]).dot(
-            coef
-        )
+        return SparseColumns(
+            entries.data, entries.row, entries.col, np.zeros(X.shape[1]), X.shape[0]
+        ).dot(coef)
     if namespace(X, coef) is not np:
         return matmul(coef, X.T)
     eta = np.empty((len(coef), len(X)), np.result_type(coef, X))

@@ -82,8 +82,10 @@ class SparseDesign(Design):
         if rows * size <= max(_DENSE_ENTRIES, cut.nnz / _DENSE_SHARE):
             return DenseColumns(cut.toarray() * gain + bias)
         entries = padded_size(cut.nnz)
-        values, where = cut.data * gain[cut.col], (pad(axis, entries) for axis in cut.coords)
-        return SparseColumns(pad(values, entries), *where, bias, rows)
+        values, row, column = (
+            pad(part, entries) for part in (cut.data * gain[cut.col], *cut.coords)
+        )
+        return SparseColumns(values, row, column, bias, rows)
 
     def scanner(self) -> tuple[Callable[[Array], Array], float]:
         def tdot(residual: Array) -> Array:

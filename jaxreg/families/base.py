@@ -7,7 +7,7 @@ from typing import ClassVar
 import jax
 import jax.numpy as jnp
 
-from jaxreg.arrays import Array
+from jaxreg.arrays import Array, Condition, namespace
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Family(abc.ABC):
         """
 
     @abc.abstractmethod
-    def requirements(self, y: Array, weights: Array) -> dict[str, Array]:
+    def requirements(self, y: Array, weights: Array) -> dict[str, Condition]:
         """Map each complaint about an encoded y to whether y is free of it."""
 
     def encode(self, y: Array) -> Array:
@@ -59,6 +59,11 @@ class Family(abc.ABC):
                 f"y must have one dimension for the {self.name} family; got {y.shape}."
             )
         return y.reshape(1, -1)
+
+    def tamed(self, eta: Array, weights: Array) -> Array:
+        """A row of no weight may be wild enough to overflow, and 0·inf is not 0."""
+        xp = namespace(eta, weights)
+        return eta if self.quadratic else xp.where((weights > 0) | (xp.abs(eta) < 40), eta, 0)
 
     def moderate(self, eta: Array, limit: Array) -> Array:
         """Draw eta in until no mean is within exp(−limit) of the edge of its range."""

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg.arrays import Array, namespace
+from jaxreg.arrays import Array, Condition, namespace
 from jaxreg.families.base import Family
 
 
@@ -31,11 +31,11 @@ class Binomial(Family):
         # Two bounds on the Kullback–Leibler divergence, neither of which needs a logarithm:
         # chi-squared, and a linear one for rows whose variance has all but vanished.
         mean, eps = self.mean(eta), jnp.finfo(eta.dtype).eps
-        distance = abs(target - mean)
-        bound = distance * jnp.minimum(distance / (self.variance(mean) + eps), abs(eta) + 2)
-        return jnp.where(abs(target - 0.5) <= 0.5 + 2 * eps, bound, jnp.inf).sum(axis=-2)
+        distance = jnp.abs(target - mean)
+        bound = distance * jnp.minimum(distance / (self.variance(mean) + eps), jnp.abs(eta) + 2)
+        return jnp.where(jnp.abs(target - 0.5) <= 0.5 + 2 * eps, bound, jnp.inf).sum(axis=-2)
 
-    def requirements(self, y: Array, weights: Array) -> dict[str, Array]:
+    def requirements(self, y: Array, weights: Array) -> dict[str, Condition]:
         return {
             "y must hold only the labels 0 and 1": ((y == 0) | (y == 1)).all(),
             "y has one class only (among rows of positive weight)": (

@@ -1,6 +1,6 @@
 """Least squares, with one response or several."""
 
-from jaxreg.arrays import Array, namespace
+from jaxreg.arrays import Array, Condition, namespace
 from jaxreg.families.base import Family
 
 
@@ -23,7 +23,7 @@ class Gaussian(Family):
     def divergence(self, target: Array, eta: Array) -> Array:
         return self.loss(target, eta)
 
-    def requirements(self, y: Array, weights: Array) -> dict[str, Array]:
+    def requirements(self, y: Array, weights: Array) -> dict[str, Condition]:
         return {}
 
     def encode(self, y: Array) -> Array:

@@ -5,7 +5,7 @@ import math
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg.arrays import Array, is_traced, namespace
+from jaxreg.arrays import Array, Condition, is_traced, namespace
 from jaxreg.families.base import Family
 
 
@@ -32,13 +32,13 @@ class Multinomial(Family):
     def divergence(self, target: Array, eta: Array) -> Array:
         # The same two bounds as the binomial's; `surprise` is at least 1 and at least −log(mean).
         mean, eps = self.mean(eta), jnp.finfo(eta.dtype).eps
-        distance = abs(target - mean)
+        distance = jnp.abs(target - mean)
         surprise = 1 + math.log(eta.shape[-2]) - _below_zero(eta)
         bound = distance * jnp.minimum(distance / (mean + eps), surprise)
         return jnp.where(target >= -2 * eps, bound, jnp.inf).sum(axis=-2)
 
-    def requirements(self, y: Array, weights: Array) -> dict[str, Array]:
-        present = (y * weights > 0).any(axis=-1)
+    def requirements(self, y: Array, weights: Array) -> dict[str, Condition]:
+        present = namespace(y, weights).any(y * weights > 0, axis=-1)
         return {
             "y in two dimensions must be one-hot": (
                 ((y == 0) | (y == 1)).all() & (y.sum(axis=0) == 1).all()
@@ -53,9 +53,7 @@ class Multinomial(Family):
         if y.ndim == 2 and y.shape[1] > 1:
             return y.T
         if is_traced(y):
-            raise ValueError(
-                "A traced y does not tell the number of classes: pass it one-hot, as (rows, classes)."
-            )
+            raise ValueError("A traced y does not tell the number of classes: pass it one-hot.")
         labels = np.unique(y)
         if labels[0] < 0 or (labels % 1).any():
             raise ValueError("y must hold the class labels 0, 1, ..., K - 1.")

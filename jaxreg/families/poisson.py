@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 
-from jaxreg.arrays import Array, namespace
+from jaxreg.arrays import Array, Condition, namespace
 from jaxreg.families.base import Family
 
 
@@ -29,7 +29,7 @@ class Poisson(Family):
         bound = (target - mean) ** 2 / (mean + jnp.finfo(eta.dtype).tiny)
         return jnp.where(target >= 0, bound, jnp.inf).sum(axis=-2)
 
-    def requirements(self, y: Array, weights: Array) -> dict[str, Array]:
+    def requirements(self, y: Array, weights: Array) -> dict[str, Condition]:
         return {
             "y must hold counts, and has a negative value": (y >= 0).all(),
             "y is all zero (among rows of positive weight)": (y * weights > 0).any(),

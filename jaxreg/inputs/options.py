@@ -83,8 +83,8 @@ def as_labels(name: str, labels: Any, count: int, what: str) -> np.ndarray:
 def _data(X: Any, y: Any, options: Options) -> Data:
     checks, family = Checks(), get_family(options.get("family", "gaussian"))
     X, names = as_matrix(X)
-    for name in ("penalty_factor", "bounds", "feature_groups") if names else ():
-        options = options | {name: in_order(options.get(name), names)}
+    per_feature = "penalty_factor", "bounds", "feature_groups"
+    factor, bounds, labels = (in_order(options.get(name), names) for name in per_feature)
     rows, features = X.shape
     if not rows or not features:
         raise ValueError(f"X has no {'columns' if rows else 'rows'}: its shape is {X.shape}.")
@@ -108,10 +108,10 @@ def _data(X: Any, y: Any, options: Options) -> Data:
 
     factor = checks.non_negative(
         "penalty_factor",
-        _per("penalty_factor", options.get("penalty_factor"), 1, features, "features"),
+        _per("penalty_factor", factor, 1, features, "features"),
     )
-    low, high = _bounds(options.get("bounds"), features, checks)
-    labels, grouped = options.get("feature_groups"), options.get("grouped")
+    low, high = _bounds(bounds, features, checks)
+    grouped = options.get("grouped")
     groups = None if labels is None else as_labels("feature_groups", labels, features, "features")
     grouped = len(encoded) > 1 and (
         family.quadratic if grouped is None else as_flag("grouped", grouped)
@@ -128,12 +128,12 @@ def _data(X: Any, y: Any, options: Options) -> Data:
     )  # fmt: skip
 
 
-def in_order(value: Any, names: tuple[str, ...]) -> Any:
+def in_order(value: Any, names: tuple[str, ...] | None) -> Any:
     """Per-feature values that are labelled by X's column names, in the order of those names."""
     if isinstance(value, tuple) and len(value) == 2:
         return tuple(in_order(bound, names) for bound in value)
     labelled = {str(key): item for key, item in value.items()} if hasattr(value, "items") else {}
-    return [labelled[name] for name in names] if labelled.keys() >= set(names) else value
+    return [labelled[name] for name in names] if names and labelled.keys() >= set(names) else value
 
 
 def _per(name: str, value: Any, default: float, count: int, what: str) -> Array:
@@ -177,10 +177,10 @@ def _check_groups(
             detach(factor == factor[first]),
             "penalty_factor must be equal within each of feature_groups",
         )
-    for bound in () if low is None else (low, high):
+    for bound in () if low is None or high is None else (low, high):
         checks.require(
             ~in_block | (bound == 0) | (abs(bound) == np.inf),
-            "bounds within a group (of feature_groups, or of grouped outputs) must be 0 or infinite",
+            "bounds within a group, of features or of outputs, must be 0 or infinite",
         )
 
 

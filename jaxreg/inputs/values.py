@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg.arrays import Array, detach, is_traced, namespace, to_host
+from jaxreg.arrays import Array, Condition, detach, is_traced, namespace, to_host
 
 
 class Checks:
@@ -17,7 +17,7 @@ class Checks:
     def __init__(self, valid: Array | bool = True) -> None:
         self.valid = valid
 
-    def require(self, condition: Array | bool, complaint: str) -> None:
+    def require(self, condition: Condition, complaint: str) -> None:
         if is_traced(condition):
             self.valid = self.valid & jnp.all(condition)
         elif not namespace(condition).all(condition):
@@ -29,7 +29,10 @@ class Checks:
 
     def squarable(self, name: str, values: Array) -> None:
         """Sums of squares must neither overflow nor vanish. Applies to each column."""
-        size, limit = abs(detach(values)).max(axis=0), float(jnp.finfo(values.dtype).max) ** 0.45
+        size, limit = (
+            namespace(values).abs(detach(values)).max(axis=0),
+            float(jnp.finfo(values.dtype).max) ** 0.45,
+        )
         self.require(size < limit, f"{name} has values too large to square: rescale it")
         self.require(
             (size > 1 / limit) | (size == 0), f"{name} has values too small to square: rescale it"

@@ -88,7 +88,7 @@ class Penalty(abc.ABC):
     def reach(self, coef: Array, direction: Array) -> Array:
         """How far coef can move along `direction` before it meets a kink or a bound."""
         to_kink = divide(self.pool(coef**2), -self.pool(coef * direction), jnp.inf)
-        to_bound = divide(abs(self._limit(direction) - coef), abs(direction), jnp.inf)
+        to_bound = divide(jnp.abs(self._limit(direction) - coef), jnp.abs(direction), jnp.inf)
         return jnp.min(jnp.minimum(jnp.where(self.l1 > 0, to_kink, jnp.inf), to_bound))
 
     def confine(self, coef: Array, trial: Array) -> Array:

@@ -14,7 +14,7 @@ class ElasticNet(Penalty):
         return values
 
     def norm(self, values: Array) -> Array:
-        return abs(values)
+        return namespace(values).abs(values)
 
     def terms(self, coef: Array) -> Array:
         # coef·sign(coef) has derivative 0 at the kink, where JAX gives abs the derivative 1.

@@ -44,7 +44,7 @@ class GramLoss(Loss):
         if len(free):
             step = least_norm_solve(self.gram[free][:, free], gradient[:, free].T).T
             centre, gradient = (
-                centre.at[:, free].add(-step),
+                jnp.asarray(centre).at[:, free].add(-step),
                 gradient - matmul(step, self.gram[free]),
             )
         return Dual(centre, gradient, None)

@@ -24,7 +24,9 @@ class Lanes(NamedTuple):
     support: Array | None = None
 
     def select(self, index: np.ndarray) -> Self:
-        return self._make(None if field is None else field[index] for field in self)
+        return type(self)(
+            self.l1[index], self.l2[index], None if self.support is None else self.support[index]
+        )
 
     def take(self, features: np.ndarray, size: int) -> Self:
         if self.support is None:
@@ -75,7 +77,7 @@ class Problem:
 
     def rounding(self, coef: Array) -> Array:
         """How much of the gradient at `coef` may be rounding error."""
-        size = self.loss.magnitude * (1 + jnp.sum(abs(coef) * self.spread))
+        size = self.loss.magnitude * (1 + jnp.sum(jnp.abs(coef) * self.spread))
         return _ROUNDING_UNITS * jnp.finfo(coef.dtype).eps * size
 
     def resolution(self, coef: Array) -> Array:
@@ -100,4 +102,4 @@ class Problem:
         scale = self.penalty.feasible_scale(-dual.gradient, rounding)
         gap = self.loss.divergence(coef, dual, scale)
         gap += self.penalty.fenchel_young(coef, -scale * dual.gradient, rounding)
-        return jnp.where(jnp.isnan(gap), jnp.inf, abs(gap) / self.unit + self.resolution(coef))
+        return jnp.where(jnp.isnan(gap), jnp.inf, jnp.abs(gap) / self.unit + self.resolution(coef))

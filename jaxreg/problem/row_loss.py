@@ -48,11 +48,7 @@ class RowLoss(Loss):
 
     def predictor(self, coef: Array) -> Array:
         eta = self.X.dot(coef) if self.offset is None else self.X.dot(coef) + self.offset
-        if self.quadratic:
-            return eta
-        # A row of no weight may be wild enough to overflow, and 0·inf is not 0.
-        xp = namespace(eta, self)
-        return xp.where((self.weights > 0) | (abs(eta) < 40), eta, 0)
+        return self.family.tamed(eta, self.weights)
 
     def value(self, coef: Array) -> Array:
         return (self.weights * self.family.loss(self.y, self.predictor(coef))).sum()
@@ -87,10 +83,11 @@ class RowLoss(Loss):
         residual = self.y - self.family.mean(eta)
         if len(free):
             step, change = self._settle(eta, residual, self.X.select(free))
-            centre, residual = centre.at[:, free].add(step), residual - change
+            centre, residual = jnp.asarray(centre).at[:, free].add(step), residual - change
         return Dual(centre, -self.X.tdot(self.weights * residual), residual)
 
     def divergence(self, coef: Array, dual: Dual, scale: Array) -> Array:
+        assert dual.residual is not None
         terms = self.family.divergence(self.y - scale * dual.residual, self.predictor(coef))
         return jnp.where(self.weights > 0, self.weights * terms, 0).sum()
 

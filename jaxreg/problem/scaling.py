@@ -68,7 +68,7 @@ class Scaled:
 
     problem: Problem
     units: Units
-    #: No feature, and the intercept that is best if there is no offset.
+    #: The null model: no feature, and an intercept that with an offset is yet to be fitted.
     start: Array
     #: The loss at `start`.
     start_loss: Array
@@ -137,7 +137,7 @@ def scale(data: Data, summary: Summary) -> Scaled:
     design = design.standardised(
         moments.mean if data.fit_intercept else -design.origin, column_scale, leading
     )
-    start = np.zeros(cross.shape)
+    start: Array = np.zeros(cross.shape)
     loss: Loss
     if family.quadratic:
         y = residual / response_scale
@@ -151,9 +151,7 @@ def scale(data: Data, summary: Summary) -> Scaled:
         if leading and data.offset is not None:
             level = level - _mean(data.offset, weights)
         eta = level[:, None] + (0 * data.y if data.offset is None else data.offset)
-        start_loss = (
-            weights * family.loss(data.y, namespace(eta, weights).where(weights > 0, eta, 0))
-        ).sum()
+        start_loss = (weights * family.loss(data.y, family.tamed(eta, weights))).sum()
         if leading:
             start, cross = _lead(start, level[:, None]), _lead(cross, np.zeros((len(cross), 1)))
 
@@ -200,5 +198,7 @@ def _free(data: Data, leading: bool) -> np.ndarray:
     factor, low, high = detach((data.factor, data.low, data.high))
     if is_traced(factor, low, high):
         return np.arange(int(leading))
-    free = factor == 0 if low is None else (factor == 0) & np.isinf(low) & np.isinf(high)
+    free = factor == 0
+    if low is not None and high is not None:
+        free = free & np.isinf(low) & np.isinf(high)
     return np.append(np.arange(int(leading)), np.flatnonzero(free) + leading)

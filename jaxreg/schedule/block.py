@@ -1,4 +1,4 @@
-"""The host's record of a block of lanes, kept on the features in use so that wide data cost little."""
+"""The host's record of a block of lanes, kept on the features in use only."""
 
 import dataclasses
 from typing import Any, NamedTuple, Self

@@ -106,7 +106,7 @@ class _Walk:
         strength, first, most = self.strength[rows], 0, self.most_lanes // len(rows)
         while first < rows.shape[1]:
             close = strength[:, first : first + most] >= least * strength[:, first, None]
-            count = np.count_nonzero(close.all(axis=0))
+            count = int(close.all(axis=0).sum())
             yield rows[:, first : first + count].ravel()
             first += count
 

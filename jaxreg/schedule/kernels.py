@@ -19,7 +19,7 @@ from jaxreg.solvers.proximal_gradient import Solver, fista, ista
 Kernel: TypeAlias = Literal["certify", "splitting", "newton", "ista", "fista"]
 
 
-@functools.partial(jax.jit, static_argnames=("kernel", "width"))
+@functools.partial(jax.jit, static_argnames=("kernel", "width", "residuals"))
 def run(
     problem: Problem,
     lanes: Lanes,
@@ -30,13 +30,14 @@ def run(
     *,
     kernel: Kernel,
     width: int,
+    residuals: bool = False,
 ) -> Outcome:
     """`bias` scales the penalty strength that the splitting is tuned for."""
     if kernel == "splitting":
         method = _splitting(problem, lanes, centre, limits.budget > 0, bias)
     else:
         method = _METHODS[kernel]
-    return loop.run(method, problem, lanes, coef, centre, limits, width)
+    return loop.run(method, problem, lanes, coef, centre, limits, width, residuals)
 
 
 @jax.jit

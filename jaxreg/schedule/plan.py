@@ -117,10 +117,11 @@ def lane_count(lanes: int) -> int:
     return 1 if lanes == 1 else padded_size(lanes, smallest=8)
 
 
-def working_size(wanted: int, features: int, smallest: int = SMALLEST_SET) -> int:
+def working_size(wanted: int, features: int, smallest: int | None = None) -> int:
     """The padded size for `wanted` features; one that can hold them all, if that is not far off.
 
     Each size costs a compilation, so they lie twice apart while they are cheap to run.
     """
+    smallest = smallest or SMALLEST_SET * (2 if features > 2048 else 1)
     size = padded_size(wanted, per_octave=1 if wanted <= 512 else 2, smallest=smallest)
     return padded_size(features, per_octave=8) if 1.7 * size >= features else size

@@ -36,7 +36,8 @@ def closed_form(problem: Problem, l2: Array) -> Array:
     if isinstance(loss, GramLoss):
         target = loss.cross * gain
     else:
-        assert isinstance(loss, RowLoss) and root is not None
+        assert isinstance(loss, RowLoss)
+        assert root is not None
         target = loss.y * xp.sqrt(loss.weights)
         target = target if len(gram) < len(gain) else matmul(target, root)
     weights = (filters * matmul(target, vectors)).reshape(-1, len(gram))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxreg.arrays import Array, is_traced, select
-from jaxreg.problem import Lanes, Problem
+from jaxreg.problem import Dual, Lanes, Problem
 from jaxreg.schedule import kernels, plan, ridge
 from jaxreg.schedule.kernels import Kernel
 from jaxreg.schedule.plan import Settings, Solution
@@ -90,8 +90,7 @@ def _settle(problem: Problem, lanes: Lanes, start: Array, settings: Settings) ->
         return jax.lax.while_loop(lambda c: unfinished(c[0]) & (c[1] < most), round_, carry)[0]
 
     count = len(start)
-    shapes = jax.eval_shape(jax.vmap(problem.dual), start)
-    dual = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), shapes)._replace(centre=start)
+    dual = Dual(start, jnp.zeros_like(start), None)
     unknown = jnp.full(count, jnp.inf, start.dtype)
     state = Outcome(
         start, dual, unknown, unknown, unknown, jnp.zeros(count, int), jnp.zeros(count, bool)

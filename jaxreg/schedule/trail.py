@@ -1,4 +1,4 @@
-"""Warm starts: the path, continued in a straight line. For the lasso that is exact between kinks."""
+"""Warm starts: the path, continued in a straight line. For the lasso, exact between kinks."""
 
 from typing import NamedTuple, Self
 
@@ -45,7 +45,7 @@ class Trail(NamedTuple):
         )
 
     def continued(self, lanes: Lanes) -> tuple[Block, np.ndarray | None]:
-        """The next block, and each feature's greatest expected pull as a share of the L1 strength."""
+        """The next block, and each feature's expected pull as a share of the L1 strength."""
         rows = len(self.strength)
         distance = np.reshape(lanes.l1 + lanes.l2, (rows, -1)) - self.strength[:, None]
         centres = (

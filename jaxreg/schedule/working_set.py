@@ -10,7 +10,7 @@ import itertools
 import jax
 import numpy as np
 
-from jaxreg.arrays import T, divide, pad
+from jaxreg.arrays import Array, T, divide, pad
 from jaxreg.problem import Dual, Lanes, Problem
 from jaxreg.problem.loss import Scan
 from jaxreg.schedule import kernels, plan
@@ -44,14 +44,15 @@ class WorkingSets:
         `forecast` is each feature's expected pull as a share of the L1 strength.
         Returns the pace of the last visit, if there was one.
         """
-        pace, kept, which = None, self._everything[:0], np.flatnonzero(~block.settled)
+        pace: plan.Pace | None = None
+        kept, which = self._everything[:0], np.flatnonzero(~block.settled)
         for correction in itertools.count():
             which = which[block.n_iter[which] < self.settings.max_iter]
             if not which.size:
                 break
             lanes = block.lanes.select(which)
             if (correction or forecast is None) and block.pull is not None:
-                forecast = divide(block.pull[which], lanes.l1[:, None]).max(axis=0)
+                forecast = np.max(divide(block.pull[which], lanes.l1[:, None]), axis=0)
             needed = self._whole_blocks(np.append(block.coef.rows(which).support(), kept))
             features, size = self._choose(lanes, needed, forecast, kernel, correction > 0)
             pace, outcome = self._visit(block, which, features, size, kernel, bias)
@@ -89,7 +90,7 @@ class WorkingSets:
         retry: bool,
     ) -> tuple[np.ndarray, int]:
         """The `needed` features and their likeliest successors, and the padded size."""
-        smallest = plan.SMALLEST_NEWTON_SET if kernel == "newton" else plan.SMALLEST_SET
+        smallest = plan.SMALLEST_NEWTON_SET if kernel == "newton" else None
         size_for = functools.partial(plan.working_size, features=self.size, smallest=smallest)
         if lanes.support is not None:
             features = np.flatnonzero(
@@ -99,7 +100,7 @@ class WorkingSets:
         if forecast is None or not lanes.l1.all():
             return self._everything, size_for(self.size)
         score = np.where(needed, np.inf, np.nan_to_num(forecast, posinf=1e30))
-        count, likely = np.count_nonzero(needed), np.count_nonzero(score > 1)
+        count, likely = int(needed.sum()), int(np.count_nonzero(score > 1))
         # Uncapped, a set swells with features that the first few entrants would have calmed.
         growth = 2 if retry else 1 if kernel == "newton" else 1.5
         size = size_for(min(likely, int(growth * count) + 16))
@@ -126,10 +127,10 @@ class WorkingSets:
         limits = limits._replace(budget=pad(limits.budget, self.slots))
         starts = (points.rows(which).on(features, size) for points in (block.coef, block.centre))
         arguments = self._fill((block.lanes.select(which).take(features, size), *starts))
-        outcome = kernels.run(
-            cut, *arguments, limits, bias, kernel=kernel, width=pace.width_of(kernel)
-        )
-        return pace, jax.tree.map(lambda field: np.asarray(field)[: len(which)], outcome)
+        # Only a padded size below the feature count can leave features out, which need a check.
+        static = {"kernel": kernel, "width": pace.width_of(kernel), "residuals": size < self.size}
+        outcome = kernels.run(cut, *arguments, limits, bias, **static)
+        return pace, jax.tree.map(lambda field: _fetch(field)[: len(which)], outcome)
 
     def _objections(
         self, block: Block, which: np.ndarray, features: np.ndarray, dual: Dual
@@ -193,3 +194,8 @@ class WorkingSets:
     @functools.cached_property
     def _per_factor(self) -> np.ndarray:
         return np.asarray(divide(1, self.penalty.l1))
+
+
+def _fetch(field: jax.Array) -> Array:
+    """Bring a kernel's result to the host, unless it is sharded like the rows."""
+    return np.asarray(field) if field.is_fully_replicated else field

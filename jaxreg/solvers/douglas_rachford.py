@@ -21,6 +21,7 @@ _RELAXATION = 1.8
 
 
 class _Carry(NamedTuple):
+    gradient: Array
     #: The model's gradient at the centre, which is the splitting's dual variable.
     slope: Array
     #: The multiple of the shared H, and of P, that fits this lane.
@@ -34,11 +35,15 @@ def douglas_rachford(problem: Problem, curvature: Array, strength: Array) -> Met
 
     def init(problem: Problem, coef: Array, centre: Array) -> Iterate:
         dual = problem.loss.dual(centre, problem.free[:0])
-        return Iterate(coef, dual, _Carry(dual.gradient, jnp.ones((), coef.dtype)))
+        return Iterate(
+            coef,
+            dual,
+            None if quadratic else _Carry(dual.gradient, dual.gradient, jnp.ones((), coef.dtype)),
+        )
 
     def advance(problem: Problem, iterate: Iterate, steps: Array) -> Iterate:
         centre, gradient, _ = iterate.dual
-        slope, stiffness = (gradient, 1) if quadratic else iterate.carry
+        gradient, slope, stiffness = (gradient, gradient, 1) if quadratic else iterate.carry
         step_size = 1 / (stiffness * metric.astype(centre.dtype))
         anchor = centre + step_size * gradient
 
@@ -54,16 +59,21 @@ def douglas_rachford(problem: Problem, curvature: Array, strength: Array) -> Met
         coef, minimiser = split(shadow)
         dual = problem.dual(minimiser)
         if quadratic:
-            return Iterate(coef, dual, iterate.carry)
+            return Iterate(coef, dual, None)
 
         # Compare the curvature met along the move with the model's, and go back if it was far more.
         new_slope = (2 * coef - shadow - minimiser) / step_size
         met = jnp.sum((dual.gradient - gradient) * (dual.centre - centre))
         expected = jnp.sum((new_slope - gradient) * (minimiser - centre))
-        excess = jnp.nan_to_num(divide(met, expected, 1.0), nan=jnp.inf)
-        stiffness *= jnp.clip(excess, 0.5, 4)
-        moved = Iterate(coef, dual, _Carry(new_slope, stiffness))
-        return select(excess < 2, moved, iterate._replace(carry=_Carry(slope, stiffness)))
+        excess = jnp.where(jnp.isfinite(met + expected), divide(met, expected, 1.0), jnp.inf)
+        moved, stayed = (
+            (coef, dual.centre, dual.gradient, new_slope),
+            (iterate.coef, centre, gradient, slope),
+        )
+        coef, centre, gradient, slope = select(excess < 2, moved, stayed)
+        # A dual point is one whether or not the move to it stands.
+        carry = _Carry(gradient, slope, stiffness * jnp.clip(excess, 0.5, 4))
+        return Iterate(coef, dual._replace(centre=centre), carry)
 
     return Method(init, advance)
 
@@ -71,7 +81,7 @@ def douglas_rachford(problem: Problem, curvature: Array, strength: Array) -> Met
 def _choose_metric(curvature: Array, problem: Problem, strength: Array) -> Array:
     """P's diagonal. Measured step counts are least near 2·√(strength·H's diagonal)."""
     rows, features = curvature.shape
-    diagonal = jnp.diag(curvature) if rows == features else jnp.sum(curvature**2, axis=0)
+    diagonal: Array = jnp.diag(curvature) if rows == features else jnp.sum(curvature**2, axis=0)
     diagonal = problem.penalty.share(diagonal.reshape(-1, problem.loss.shape[1]).mean(axis=0))
     diagonal = jnp.maximum(diagonal, 1e-3 * diagonal.max() + 1e-20)
     # The floor keeps H + P fit for a float32 factorisation, even if every column is the same.

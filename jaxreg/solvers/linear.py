@@ -26,7 +26,7 @@ def invert(matrix: Array, diagonal: Array) -> Array:
     unit = jnp.where(identity > 0, 1, pad(pad(matrix * gain * gain[:, None], size), size, axis=0))
 
     def sweep(index: Array, swept: Array) -> Array:
-        rows = jax.lax.dynamic_slice_in_dim(swept, index * block, block)
+        rows: Array = jax.lax.dynamic_slice_in_dim(swept, index * block, block)
         pivot = jax.lax.dynamic_slice_in_dim(rows, index * block, block, axis=1)
         lower = jax.lax.linalg.cholesky(pivot, symmetrize_input=False)
         whiten = jax.lax.linalg.triangular_solve(
@@ -50,7 +50,7 @@ class _Search(NamedTuple):
     image: Array
     #: residual·product(residual)
     energy: Array
-    count: Array
+    steps: Array
 
 
 def conjugate_residuals(
@@ -62,7 +62,7 @@ def conjugate_residuals(
     The iterate's own part there is a multiple of that, and is projected off at the end.
     """
     eps = jnp.finfo(right.dtype).eps
-    size = jnp.max(abs(right))
+    size = jnp.max(jnp.abs(right))
     right = divide(right, size)
 
     def length(vector: Array) -> Array:
@@ -86,7 +86,7 @@ def conjugate_residuals(
             residual + keep * search.direction,
             image + keep * search.image,
             energy,
-            search.count + 1,
+            search.steps + 1,
         )
 
     image = product(right)
@@ -94,7 +94,7 @@ def conjugate_residuals(
         jnp.zeros_like(right), right, right, image, jnp.sum(right * image), jnp.zeros((), int)
     )
     last = jax.lax.while_loop(
-        lambda s: unsolved(s) & in_range(s) & (s.count < max_iter), step, first
+        lambda s: unsolved(s) & in_range(s) & (s.steps < max_iter), step, first
     )
     # A residual near rounding level has no direction worth trusting.
     stuck = ~in_range(last) & (length(last.residual) > eps * length(right))

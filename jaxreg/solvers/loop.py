@@ -69,8 +69,19 @@ def run(
     centre: Array,
     limits: Limits,
     width: int,
+    residuals: bool,
 ) -> Outcome:
-    """Step each lane until its gap closes or its budget is spent, `width` lanes at a time."""
+    """Step each lane until its gap closes or its budget is spent, `width` lanes at a time.
+
+    A residual is as long as the data, so it is dropped after use unless `residuals` are wanted.
+    """
+
+    def stored(iterate: Iterate) -> Iterate:
+        return iterate if residuals else iterate._replace(dual=iterate.dual._replace(residual=None))
+
+    def begin(lane: Lanes, coef: Array, centre: Array) -> _Progress:
+        iterate, zero = method.init(problem.at(lane), coef, centre), jnp.zeros((), coef.dtype)
+        return _Progress(stored(iterate), zero + jnp.inf, zero.astype(int), zero)
 
     def within(progress: _Progress, tol: Scalar) -> Array:
         return (progress.gap <= jnp.maximum(tol, progress.attainable)) & (progress.gap < jnp.inf)
@@ -86,7 +97,7 @@ def run(
         iterate = method.advance(at_lane, old.iterate, steps)
         gap = at_lane.gap(iterate.coef, iterate.dual)
         attainable = _ATTAINABLE * at_lane.resolution(iterate.coef)
-        return _Progress(iterate, gap, old.n_iter + steps, attainable)
+        return _Progress(stored(iterate), gap, old.n_iter + steps, attainable)
 
     def cycle(progress: _Progress) -> _Progress:
         waiting = pending(progress)
@@ -100,14 +111,10 @@ def run(
         wanted, chosen = jax.lax.top_k(waiting.astype(jnp.float32), width)
         chosen = jnp.where(wanted > 0, chosen, len(waiting))
         part = jax.tree.map(lambda a: jnp.take(a, chosen, 0, mode="clip"), (lanes, progress))
-        new = advance_all(*part, steps)
+        new = advance_all(part[0], part[1], steps)
         return jax.tree.map(lambda a, b: a.at[chosen].set(b, mode="drop"), progress, new)
 
-    first = jax.vmap(lambda lane, *start: method.init(problem.at(lane), *start))(
-        lanes, coef, centre
-    )
-    zeros = jnp.zeros(len(coef), coef.dtype)
-    progress = _Progress(first, zeros + jnp.inf, zeros.astype(int), zeros)
+    progress = jax.vmap(begin)(lanes, coef, centre)
     progress = jax.lax.while_loop(lambda progress: pending(progress).any(), cycle, progress)
     iterate, gap, n_iter, _ = progress
     loss = jax.vmap(problem.loss.value)(iterate.coef)
@@ -115,7 +122,7 @@ def run(
         lanes, iterate.coef
     )
     # The objective is never negative, so it bounds its own error; and it has only so many digits.
-    share = abs(objective) / problem.unit
+    share = jnp.abs(objective) / problem.unit
     gap = jnp.fmin(gap, share + jax.vmap(problem.resolution)(iterate.coef))
     settled = within(progress._replace(gap=gap), limits.tol)
     gap = jnp.maximum(gap, 4 * jnp.finfo(gap.dtype).eps * share)

@@ -4,12 +4,12 @@ Each step minimises a quadratic model on the current face and backtracks along t
 stops at kinks and bounds. Once a face is exhausted, the features that want to enter are admitted.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from jaxreg.arrays import Array, select
+from jaxreg.arrays import Array
 from jaxreg.problem import Problem
 from jaxreg.solvers.face import Face, face_at
 from jaxreg.solvers.linear import conjugate_residuals
@@ -61,7 +61,7 @@ def _advance(problem: Problem, iterate: Iterate, steps: Array) -> Iterate:
     direction = _direction(face_at(problem, coef), damping, problem.loss.rows)
     reach = problem.penalty.reach(coef, direction) * (1 + 8 * eps)
     trial, step_size, found = _backtrack(problem, coef, direction, reach)
-    coef = select(found, trial, iterate.coef)
+    coef = jnp.where(found, trial, iterate.coef)
     damping = jnp.clip(jnp.where(found, damping / 4, damping * 100), 4 * eps, 1)
     exhausted = ~found | (step_size < reach)
     cutoff = jnp.where(exhausted, cutoff / 2, 1)
@@ -79,7 +79,7 @@ def _direction(face: Face, damping: Array, rows: int) -> Array:
         return -face.scale * conjugate_residuals(product, face.gradient, tol=1e-4, max_iter=500)
     units = jnp.eye(size, dtype=damping.dtype).reshape(size, *shape)
     lower = jax.lax.linalg.cholesky(
-        jax.vmap(product)(units).reshape(size, size), symmetrize_input=False
+        jnp.reshape(jax.vmap(product)(units), (size, size)), symmetrize_input=False
     )
     return -face.scale * jax.scipy.linalg.cho_solve((lower, True), face.gradient.ravel()).reshape(
         shape
@@ -93,13 +93,18 @@ def _backtrack(
     noise = problem.rounding(coef) + problem.resolution(coef) * problem.unit
     ceiling = problem.objective(coef) + noise
 
-    def shorten(search: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
+    def shorten(search: tuple[Any, ...]) -> tuple[Any, ...]:
         _, size, _, count = search
         size = jnp.where((count > 0) & (size / 2 < reach) & (reach < size), reach, size / 2)
         trial = problem.penalty.confine(coef, coef + size * direction)
         return trial, size, problem.objective(trial) <= ceiling, count + 1
 
-    first = (coef, jnp.asarray(2, coef.dtype), jnp.asarray(False), jnp.zeros((), int))
+    first: tuple[Any, ...] = (
+        coef,
+        jnp.asarray(2, coef.dtype),
+        jnp.asarray(False),
+        jnp.zeros((), int),
+    )
     trial, size, found, _ = jax.lax.while_loop(
         lambda search: ~search[2] & (search[3] < _MOST_BACKTRACKS), shorten, first
     )

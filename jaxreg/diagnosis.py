@@ -1,0 +1,45 @@
+"""Tell the user why a concrete fit did not converge."""
+
+import inspect
+import traceback
+import warnings
+from typing import Any
+
+import numpy as np
+
+from jaxreg.arrays import detach, is_traced
+from jaxreg.errors import ConvergenceWarning
+from jaxreg.results import Fit
+
+_NO_OPTIMUM = "no optimum exists, as when unpenalised features separate the classes; add a penalty"
+_ROUNDING = (
+    "rounding error keeps the gap from closing, as with nearly collinear unpenalised features;"
+    " raise tol or alpha"
+)
+
+
+def warn_unless_converged(result: Fit, max_iter: Any, prefix: str = "") -> bool:
+    """Warn of a concrete result's worst fit, if any failed, and say whether one did."""
+    if is_traced(result.converged) or result.converged.all():
+        return False
+    failed = ~np.ravel(result.converged)
+    gaps, steps, alphas = map(np.ravel, detach((result.gap, result.n_iter, result.alpha)))
+    worst = np.flatnonzero(failed)[gaps[failed].argmax()]
+    cause = _NO_OPTIMUM if gaps[worst] <= result.tol else _ROUNDING
+    if steps[worst] >= max_iter:
+        cause = f"it reached max_iter={max_iter}; raise max_iter or tol"
+    subject = "The fit" if failed.size == 1 else f"{failed.sum()} of {failed.size} fits"
+    warnings.warn(
+        f"{prefix}{subject} did not converge: {cause}."
+        f" The gap is {gaps[worst]:.2e} at alpha={alphas[worst]:.4g}, against tol={result.tol:g}.",
+        ConvergenceWarning,
+        stacklevel=_depth_of_caller(),
+    )
+    return True
+
+
+def _depth_of_caller() -> int:
+    """The `stacklevel` that points a warning at the user's line, however deep the call."""
+    stack = traceback.walk_stack(inspect.currentframe())
+    ours = [frame.f_globals.get("__name__", "").startswith("jaxreg.") for frame, _ in stack]
+    return [*ours, False].index(False)

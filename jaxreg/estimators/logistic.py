@@ -91,20 +91,21 @@ class LogisticModel(ClassifierMixin, LinearModel):
         weights = rows.weights * by_class[codes]
         present = np.bincount(codes, weights, len(self.classes_)) > 0
         self._check_classes(present)
-        at_one = convert({"C": 1.0}, "sklearn", family="binomial", n_samples=weights.sum())
+        family = "binomial" if binary else "multinomial"
+        alphas = convert({"C": Cs}, "sklearn", family=family, n_samples=weights.sum())["alpha"]
         solve = self._solve_as_liblinear if self.solver == "liblinear" else self._solve
         fits = solve(
             rows.X,
             np.maximum(present.cumsum() - 1, 0)[codes],
             weights,
-            family="binomial" if binary else "multinomial",
-            alphas=at_one["alpha"] / np.asarray(Cs),
+            family=family,
+            alphas=alphas,
             l1_ratios=l1_ratios,
             init=None if init is None else init[0] if binary else init[present],
         )
         if not binary:
             # With no penalty, only differences between classes count. scikit-learn centres them.
-            free = np.isinf(Cs)
+            free = alphas == 0
             fits.coef[:, free] -= fits.coef[:, free].mean(axis=-2, keepdims=True)
         if present.all():
             return fits

@@ -22,9 +22,9 @@ class RidgeModel(MultiOutputMixin, LinearRegressor):
         # Ridge is linear in y. At a common scale, one gap speaks for small targets as for large.
         scale = np.ptp(targets[weights > 0], axis=0)
         scale[scale == 0] = 1
-        unit = convert({"alpha": 1.0}, "sklearn_ridge", n_samples=weights.sum())["alpha"]
+        alphas = convert({"alpha": alphas}, "sklearn_ridge", n_samples=weights.sum())["alpha"]
         fits = self._solve(
-            X, targets / scale, weights, alphas=alphas * unit, l1_ratios=[0.0], grouped=False
+            X, targets / scale, weights, alphas=alphas, l1_ratios=[0.0], grouped=False
         ).at(0)
         return Fits(
             coef=fits.coef * scale[:, None],

@@ -1,5 +1,6 @@
 """`jaxreg.path` under scikit-learn's meanings of `tol`, `max_iter` and the duality gap."""
 
+import dataclasses
 import warnings
 from typing import Any, NamedTuple
 
@@ -11,13 +12,15 @@ from jaxreg.families import Family
 from jaxreg.fitting import path
 from jaxreg.inputs.options import as_tolerance
 from jaxreg.inputs.values import as_count
-from jaxreg.results import Path
+from jaxreg.results import Fit, Path
 
 #: scikit-learn's limits count epochs or L-BFGS iterations, each worth many of the solver's steps.
 STEPS_PER_ITERATION = 100
 _DEFAULT_ITERATIONS = 1000
 #: Gaps much below this are rounding error.
 _LEAST_AIM = 1e-13
+#: Up to this many entries in X, a second pass costs only milliseconds.
+_SMALL = 2**13
 
 
 class Fits(NamedTuple):
@@ -51,21 +54,15 @@ def fit_grid(
     """Fit every pair of `l1_ratios` and `alphas`, and warn if a gap is left above `tol`."""
     tol = as_tolerance(tol, traced=False)
     max_iter = _DEFAULT_ITERATIONS if max_iter is None else as_count("max_iter", max_iter, 1)
+    options |= {"alphas": alphas, "l1_ratio": l1_ratios, "sample_weight": weights}
+    options |= {"fit_intercept": fit_intercept, "max_iter": max_iter * STEPS_PER_ITERATION}
+    # scikit-learn's tolerances also bound gradients or changes in the coefficients, and an
+    # objective within tol² of its optimum is what puts those within about tol.
+    aim = min(tol, max(tol**2, _LEAST_AIM))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fits = path(
-            X,
-            y,
-            alphas=alphas,
-            l1_ratio=l1_ratios,
-            sample_weight=weights,
-            fit_intercept=fit_intercept,
-            # scikit-learn's tolerances also bound gradients or changes in the coefficients, and
-            # an objective within tol² of its optimum is what puts those within about tol.
-            tol=min(tol, max(tol**2, _LEAST_AIM)),
-            max_iter=max_iter * STEPS_PER_ITERATION,
-            **options,
-        )
-    _warn_of_failure(fits, tol, max_iter)
+        fits = _polished(path(X, y, tol=aim, **options), X, y, options)
+        exists = _optima_exist(fits, X, y, options)
+    _warn_of_failure(fits, exists, tol, max_iter)
     grid = fits.alphas.shape
     return Fits(
         coef=np.array(fits.coef).reshape(*grid, -1, X.shape[1]),
@@ -76,6 +73,42 @@ def fit_grid(
     )
 
 
+def _polished(fits: Path, X: Any, y: np.ndarray, options: dict[str, Any]) -> Path:
+    """Restart a small classifier from its own fit, which doubles the digits that are right.
+
+    A closed gap vouches for only half of them: too few for weighted and repeated rows to agree
+    as closely as scikit-learn requires.
+    """
+    is_small = fits.alphas.size == 1 and X.shape[0] * X.shape[1] <= _SMALL
+    if fits.family.quadratic or not (is_small and fits.converged.all()):
+        return fits
+    restart: dict[str, Any] = options | {"tol": fits.tol, "init": fits[0, 0]}
+    again = path(X, y, **restart)
+    intercept = again.intercept
+    if options["fit_intercept"]:
+        intercept = intercept + _intercept_step(again[0, 0], X, y, options["sample_weight"])
+    return dataclasses.replace(again, intercept=intercept, n_iter=fits.n_iter + again.n_iter)
+
+
+def _intercept_step(fit: Fit, X: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Newton's step for a classifier's intercepts, which the solver leaves about 1e-8 off."""
+    mean = np.reshape(fit.predict(X), (len(y), -1)).T
+    hessian = np.diag(mean @ weights) - (mean * weights) @ mean.T
+    residual = (fit.family.encode(y.astype(float)) - mean) @ weights
+    return np.linalg.lstsq(hessian, residual, rcond=1e-10)[0]
+
+
+def _optima_exist(fits: Path, X: Any, y: np.ndarray, options: dict[str, Any]) -> bool:
+    """A fit that has closed its gap and is still not `converged` has no optimum."""
+    factor = options.get("penalty_factor")
+    if fits.family.quadratic or (fits.alphas.all() and (factor is None or np.all(factor))):
+        return True
+    if np.any(fits.gap > fits.tol):
+        # The aim was out of reach, which hides the answer: ask at the usual tolerance.
+        fits = path(X, y, **options)
+    return bool(np.all(fits.converged | (fits.gap > fits.tol)))
+
+
 def _null_objective(family: Family, y: np.ndarray, weights: np.ndarray, centred: bool) -> float:
     """The unit in which `Fit.gap` is measured."""
     encoded = family.encode(y.astype(float))
@@ -84,13 +117,13 @@ def _null_objective(family: Family, y: np.ndarray, weights: np.ndarray, centred:
     return float(np.average(family.loss(encoded, eta), weights=weights)) or 1.0
 
 
-def _warn_of_failure(fits: Path, tol: float, max_iter: int) -> None:
+def _warn_of_failure(fits: Path, exists: bool, tol: float, max_iter: int) -> None:
     gap, steps = np.ravel(fits.gap), np.ravel(fits.n_iter)
     worst = gap.argmax()
-    if gap[worst] <= tol:
-        if not np.any(~np.ravel(fits.converged) & (gap <= fits.tol)):
-            return
+    if not exists:
         cause = "no optimum exists, as when unpenalised features separate the classes"
+    elif gap[worst] <= tol:
+        return
     elif steps[worst] >= max_iter * STEPS_PER_ITERATION:
         cause = f"it reached max_iter={max_iter}; raise max_iter or tol"
     else:

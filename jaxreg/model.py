@@ -54,7 +54,7 @@ class Model:
         final = self._relaxed(solution, settings) if self.relax else solution
         converged &= (final.gap <= settings.tol) & final.exists
 
-        coef, intercept = self._in_user_units(final.coef)
+        coef, intercept = self._in_user_units(final.coef, alpha)
         xp = namespace(converged, alpha, l1_ratio)
         return Path(
             coef=coef,
@@ -83,8 +83,12 @@ class Model:
             self.scaled.problem, lanes, coef, dataclasses.replace(settings, method="newton")
         )
 
-    def _in_user_units(self, unit_coef: Array) -> tuple[Array, Array]:
+    def _in_user_units(self, unit_coef: Array, alpha: Array) -> tuple[Array, Array]:
         data = self.data
+        if data.family.shift_invariant and data.low is None:
+            # Where no penalty chooses among shifts that change nothing, choose the centred one.
+            unpenalised = detach(alpha[..., None, None] * self.scaled.problem.penalty.l2) == 0
+            unit_coef = unit_coef - unpenalised * unit_coef.mean(axis=-2, keepdims=True)
         coef, intercept = self.scaled.units.to_user(unit_coef)
         if data.low is not None:
             # Rescaling leaves a coefficient that is at its bound a rounding error off it.

@@ -103,10 +103,6 @@ class LogisticModel(ClassifierMixin, LinearModel):
             l1_ratios=l1_ratios,
             init=None if init is None else init[0] if binary else init[present],
         )
-        if not binary:
-            # With no penalty, only differences between classes count. scikit-learn centres them.
-            free = alphas == 0
-            fits.coef[:, free] -= fits.coef[:, free].mean(axis=-2, keepdims=True)
         if present.all():
             return fits
         coef = np.zeros((*fits.gap.shape, len(present), rows.X.shape[1]))

@@ -1,6 +1,5 @@
 """`jaxreg.path` under scikit-learn's meanings of `tol`, `max_iter` and the duality gap."""
 
-import dataclasses
 import warnings
 from typing import Any, NamedTuple
 
@@ -12,15 +11,13 @@ from jaxreg.families import Family
 from jaxreg.fitting import path
 from jaxreg.inputs.options import as_tolerance
 from jaxreg.inputs.values import as_count
-from jaxreg.results import Fit, Path
+from jaxreg.results import Path
 
 #: scikit-learn's limits count epochs or L-BFGS iterations, each worth many of the solver's steps.
 STEPS_PER_ITERATION = 100
 _DEFAULT_ITERATIONS = 1000
 #: Gaps much below this are rounding error.
 _LEAST_AIM = 1e-13
-#: Up to this many entries in X, a second pass costs only milliseconds.
-_SMALL = 2**13
 
 
 class Fits(NamedTuple):
@@ -60,7 +57,7 @@ def fit_grid(
     # objective within tol² of its optimum is what puts those within about tol.
     aim = min(tol, max(tol**2, _LEAST_AIM))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fits = _polished(path(X, y, tol=aim, **options), X, y, options)
+        fits = path(X, y, tol=aim, **options)
         exists = _optima_exist(fits, X, y, options)
     _warn_of_failure(fits, exists, tol, max_iter)
     grid = fits.alphas.shape
@@ -71,31 +68,6 @@ def fit_grid(
         n_iter=np.clip(-(-np.asarray(fits.n_iter) // STEPS_PER_ITERATION), 1, max_iter),
         alpha=np.asarray(fits.alphas),
     )
-
-
-def _polished(fits: Path, X: Any, y: np.ndarray, options: dict[str, Any]) -> Path:
-    """Restart a small classifier from its own fit, which doubles the digits that are right.
-
-    A closed gap vouches for only half of them: too few for weighted and repeated rows to agree
-    as closely as scikit-learn requires.
-    """
-    is_small = fits.alphas.size == 1 and X.shape[0] * X.shape[1] <= _SMALL
-    if fits.family.quadratic or not (is_small and fits.converged.all()):
-        return fits
-    restart: dict[str, Any] = options | {"tol": fits.tol, "init": fits[0, 0]}
-    again = path(X, y, **restart)
-    intercept = again.intercept
-    if options["fit_intercept"]:
-        intercept = intercept + _intercept_step(again[0, 0], X, y, options["sample_weight"])
-    return dataclasses.replace(again, intercept=intercept, n_iter=fits.n_iter + again.n_iter)
-
-
-def _intercept_step(fit: Fit, X: Any, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Newton's step for a classifier's intercepts, which the solver leaves about 1e-8 off."""
-    mean = np.reshape(fit.predict(X), (len(y), -1)).T
-    hessian = np.diag(mean @ weights) - (mean * weights) @ mean.T
-    residual = (fit.family.encode(y.astype(float)) - mean) @ weights
-    return np.linalg.lstsq(hessian, residual, rcond=1e-10)[0]
 
 
 def _optima_exist(fits: Path, X: Any, y: np.ndarray, options: dict[str, Any]) -> bool:

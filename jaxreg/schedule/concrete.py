@@ -78,7 +78,9 @@ class _Walk:
             points = Points.of(starts[part])
             block = Block.start(self.lanes.select(index[part]), points, points)
             if exact:
-                self.sets.run(block, "certify")
+                # One step from the optimum stays there, and leaves a certificate.
+                block.n_iter[:] = self.settings.max_iter - 1
+                self.sets.run(block, "splitting")
                 block.n_iter[:] = 0
             self._settle(block, None, points)
             self._record(index[part], block)

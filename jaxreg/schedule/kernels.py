@@ -16,7 +16,7 @@ from jaxreg.solvers.loop import Iterate, Limits, Method, Outcome
 from jaxreg.solvers.newton import newton
 from jaxreg.solvers.proximal_gradient import Solver, fista, ista
 
-Kernel: TypeAlias = Literal["certify", "splitting", "newton", "ista", "fista"]
+Kernel: TypeAlias = Literal["splitting", "newton", "ista", "fista"]
 
 
 @functools.partial(jax.jit, static_argnames=("kernel", "width", "residuals"))
@@ -75,10 +75,6 @@ def _first_order(make: Callable[..., Solver]) -> Method:
 
 
 _METHODS = {
-    "certify": Method(
-        lambda problem, coef, centre: Iterate(coef, problem.dual(coef), None),
-        lambda problem, iterate, steps: iterate,
-    ),
     "newton": newton,
     "ista": _first_order(ista),
     "fista": _first_order(fista),

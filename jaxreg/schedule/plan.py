@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import jax
 
-from jaxreg.arrays import Array, namespace, padded_size, pytree, static
+from jaxreg.arrays import Array, is_traced, namespace, padded_size, pytree, static
 from jaxreg.problem import GramLoss, Loss
 from jaxreg.schedule.kernels import Kernel
 from jaxreg.solvers.loop import Limits
@@ -75,7 +75,9 @@ def pace(loss: Loss, lanes: int) -> Pace:
     # A CPU is at full speed on 8 vectors, and beyond that only waits for the slowest lane.
     width = max(8 // outputs, _CALL // cycle // 8 * 8, 1)
     width = min(width, lanes) if jax.default_backend() == "cpu" else lanes
-    spare = min(_CALL // (lanes * cycle) * stride, 400)
+    # A single concrete fit also pays for all the checks and the scaling.
+    call = _CALL * (8 if lanes == 1 and not is_traced(loss) else 1)
+    spare = min(call // (lanes * cycle) * stride, 800)
     # A round should outlast its factorisation, which costs about `features` steps of one lane.
     cycles = math.ceil(max(80, features / 3, spare) / stride)
     cycles = cycles if loss.quadratic else max(cycles, 10)
@@ -86,7 +88,6 @@ def pace(loss: Loss, lanes: int) -> Pace:
 def limits(kernel: Kernel, pace: Pace, settings: Settings, n_iter: Array) -> Limits:
     """The limits of one visit to a kernel, for lanes that have taken `n_iter` steps already."""
     steps, stride, spare = {
-        "certify": (1, 1, 0),
         "splitting": (pace.round_steps, pace.stride, pace.spare),
         "newton": (_NEWTON_STEPS, 1, 0),
     }.get(kernel, (settings.max_iter, 10, 0))

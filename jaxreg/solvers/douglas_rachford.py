@@ -58,11 +58,13 @@ def douglas_rachford(problem: Problem, curvature: Array, strength: Array) -> Met
         shadow = jax.lax.fori_loop(1, steps, step, centre - step_size * slope)
         coef, minimiser = split(shadow)
         dual = problem.dual(minimiser)
+        new_slope = (2 * coef - shadow - minimiser) / step_size
+        if len(problem.free):
+            coef = jnp.asarray(coef).at[:, problem.free].set(dual.centre[:, problem.free])
         if quadratic:
             return Iterate(coef, dual, None)
 
         # Compare the curvature met along the move with the model's, and go back if it was far more.
-        new_slope = (2 * coef - shadow - minimiser) / step_size
         met = jnp.sum((dual.gradient - gradient) * (dual.centre - centre))
         expected = jnp.sum((new_slope - gradient) * (minimiser - centre))
         excess = jnp.where(jnp.isfinite(met + expected), divide(met, expected, 1.0), jnp.inf)

@@ -38,7 +38,7 @@ class Limits(NamedTuple):
     budget: Array
     #: Steps between certificates.
     stride: Array | int
-    #: Steps so cheap that a lane takes them even once it has settled, to get more digits.
+    #: Steps so cheap that a lane may take them even once it has settled, to get more digits.
     spare: Array | int
 
 
@@ -57,8 +57,8 @@ class _Progress(NamedTuple):
     iterate: Iterate
     gap: Array
     n_iter: Array
-    #: The gap from which on more steps are of no use.
-    attainable: Array
+    settled: Array
+    spare: Array
 
 
 def run(
@@ -80,24 +80,25 @@ def run(
         return iterate if residuals else iterate._replace(dual=iterate.dual._replace(residual=None))
 
     def begin(lane: Lanes, coef: Array, centre: Array) -> _Progress:
-        iterate, zero = method.init(problem.at(lane), coef, centre), jnp.zeros((), coef.dtype)
-        return _Progress(stored(iterate), zero + jnp.inf, zero.astype(int), zero)
-
-    def within(progress: _Progress, tol: Scalar) -> Array:
-        return (progress.gap <= jnp.maximum(tol, progress.attainable)) & (progress.gap < jnp.inf)
+        iterate, zero = method.init(problem.at(lane), coef, centre), jnp.zeros((), int)
+        return _Progress(
+            stored(iterate), jnp.full((), jnp.inf, coef.dtype), zero, zero > 0, zero + limits.spare
+        )
 
     def pending(progress: _Progress) -> Array:
-        aim = jnp.where(
-            progress.n_iter < limits.spare, jnp.minimum(limits.tol, limits.tol**3), limits.tol
-        )
-        return ~within(progress, aim) & (progress.n_iter < limits.budget)
+        wanted = ~progress.settled | (progress.n_iter < progress.spare)
+        return wanted & (progress.n_iter < limits.budget)
 
     def advance(lane: Lanes, old: _Progress, steps: Array) -> _Progress:
-        at_lane = problem.at(lane)
+        at_lane, n_iter = problem.at(lane), old.n_iter + steps
         iterate = method.advance(at_lane, old.iterate, steps)
         gap = at_lane.gap(iterate.coef, iterate.dual)
-        attainable = _ATTAINABLE * at_lane.resolution(iterate.coef)
-        return _Progress(stored(iterate), gap, old.n_iter + steps, attainable)
+        closed = (gap <= _ATTAINABLE * at_lane.resolution(iterate.coef)) & (gap < jnp.inf)
+        # A gap may be the square of the coefficients' error, which takes as long again to end.
+        spare = jnp.where(
+            closed | (gap <= limits.tol**2), jnp.minimum(old.spare, 2 * n_iter), old.spare
+        )
+        return _Progress(stored(iterate), gap, n_iter, closed | (gap <= limits.tol), spare)
 
     def cycle(progress: _Progress) -> _Progress:
         waiting = pending(progress)
@@ -116,7 +117,7 @@ def run(
 
     progress = jax.vmap(begin)(lanes, coef, centre)
     progress = jax.lax.while_loop(lambda progress: pending(progress).any(), cycle, progress)
-    iterate, gap, n_iter, _ = progress
+    iterate, gap, n_iter, settled, _ = progress
     loss = jax.vmap(problem.loss.value)(iterate.coef)
     objective = loss + jax.vmap(lambda lane, c: problem.at(lane).penalty.value(c))(
         lanes, iterate.coef
@@ -124,6 +125,6 @@ def run(
     # The objective is never negative, so it bounds its own error; and it has only so many digits.
     share = jnp.abs(objective) / problem.unit
     gap = jnp.fmin(gap, share + jax.vmap(problem.resolution)(iterate.coef))
-    settled = within(progress._replace(gap=gap), limits.tol)
+    settled |= gap <= limits.tol
     gap = jnp.maximum(gap, 4 * jnp.finfo(gap.dtype).eps * share)
     return Outcome(iterate.coef, iterate.dual, gap, loss, objective, n_iter, settled)

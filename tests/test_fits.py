@@ -61,7 +61,7 @@ def test_a_cold_start_on_wide_data():
     )
 
 
-@pytest.mark.parametrize("shape", [(50, 10), (12, 14), (20, 300)])
+@pytest.mark.parametrize("shape", [(50, 10), (12, 14), (20, 600)])
 def test_ridge_is_in_closed_form(shape):
     X, y = simulate(*shape)
     path = jr.path(X, y, l1_ratio=0, alphas=[10, 0.1, 1e-3, 0])

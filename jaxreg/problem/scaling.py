@@ -83,7 +83,8 @@ def wants_gram(data: Data, lanes: int) -> bool:
         return False
     if data.is_sparse:
         return features <= min(rows, 1024) and not is_traced(data.weights)
-    return features <= 128 or features <= min(1.5 * rows, 300 + 25 * lanes)
+    small = features <= (128 if lanes < 16 else 512)
+    return small or features <= min(1.5 * rows, 300 + 25 * lanes)
 
 
 def response_of(data: Data) -> Array:

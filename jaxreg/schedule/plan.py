@@ -107,11 +107,11 @@ def newton_is_cheaper(loss: Loss, support: int) -> bool:
 
 def block_span(features: int, quadratic: bool) -> float:
     """The range of log(alpha) in one block. A model that is exact can be shared further."""
-    return 0.4 if not quadratic else 1.6 if features <= 32 else 0.8
+    return 0.4 if not quadratic else 3.5 if features <= 64 else 0.8
 
 
 def block_lanes(features: int) -> int:
-    return 128 if features <= 32 else 64
+    return 256 if features <= 64 else 64
 
 
 def lane_count(lanes: int) -> int:

@@ -41,6 +41,15 @@ def test_certificates_are_true_and_inputs_unchanged(seed):
     np.testing.assert_equal((X, y, options), random_problem(seed))
 
 
+@pytest.mark.parametrize("seed", [969, 1164], ids=["groups with bounds", "a group of mixed scales"])
+def test_certificates_where_blocks_are_awkward(seed):
+    X, y, options = random_problem(seed, ("gaussian",))
+    with pytest.warns(jr.ConvergenceWarning):
+        early = jr.solve(X, y, **options, max_iter=10)
+    for fit in (jr.solve(X, y, **options), early):
+        assert Objective(X, y, **options).error_of(fit) <= fit.gap + 1e-12
+
+
 @for_random_problems
 def test_weights_equal_repeated_rows(seed):
     X, y, options = random_problem(seed)

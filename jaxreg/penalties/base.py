@@ -64,18 +64,18 @@ class Penalty(abc.ABC):
     def feasible_scale(self, dual: Array, rounding: Array) -> Array:
         """The largest factor, up to 1, that brings `dual` into the conjugate's domain."""
         unchecked = (self.l2 == 0) & jnp.isinf(self._limit(dual))
-        pull = jnp.where(unchecked, self.pull(dual), 0)
+        pull = jnp.where(unchecked, self._strain(dual), 0)
         return 1 / jnp.maximum(1, jnp.max(divide(pull, self.l1 + rounding)))
 
     def fenchel_young(self, coef: Array, dual: Array, rounding: Array) -> Array:
         """value(coef) + conjugate(dual) − coef·dual, for `dual` in the conjugate's domain."""
-        pull = self.pull(dual)
-        # A pull within rounding error of l1 counts as l1: with no L2 term, any excess is infinite.
-        excess = self.shrink(self._allowed(dual), self.l1 + rounding)
-        limit = self._limit(dual)
+        allowed, strain, limit = self._allowed(dual), self._strain(dual), self._limit(dual)
+        excess = allowed * jnp.maximum(1 - divide(self.l1, strain, 1.0), 0)
+        # An excess that rounding explains is taken off: with no L2 term, any would be infinite.
+        explained = strain <= self.l1 + rounding
+        dual, excess = jnp.where(explained, dual - excess, dual), jnp.where(explained, 0, excess)
         unbent = jnp.where((excess != 0) & jnp.isfinite(limit), limit, 0)
         best = self.clip(divide(excess, self.l2, unbent))
-        dual = jnp.where(excess == 0, dual * jnp.minimum(1, divide(self.l1, pull, 1.0)), dual)
         return jnp.sum(self.terms(coef) - self.terms(best) - dual * (coef - best))
 
     def face(self, coef: Array) -> Array:
@@ -138,6 +138,10 @@ class Penalty(abc.ABC):
             k: change(k, field) for k, field in fields.items() if field is not None
         }
         return dataclasses.replace(self, **changed)
+
+    def _strain(self, dual: Array) -> Array:
+        """`pull`, but coefficient by coefficient where no L1 term ties a block together."""
+        return jnp.where(self.l1 > 0, self.pull(dual), jnp.abs(self._allowed(dual)))
 
     def _limit(self, direction: Array) -> Array:
         """The bound that lies ahead in each direction."""

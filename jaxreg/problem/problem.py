@@ -99,6 +99,7 @@ class Problem:
             / 2
         )
         rounding = self.rounding(dual.centre) + jnp.where(self.penalty.l1 < summation, summation, 0)
+        rounding *= jnp.where(self.penalty.l1 > 0, 1, self.spread)
         scale = self.penalty.feasible_scale(-dual.gradient, rounding)
         gap = self.loss.divergence(coef, dual, scale)
         gap += self.penalty.fenchel_young(coef, -scale * dual.gradient, rounding)

@@ -128,7 +128,7 @@ class DenseDesign(Design):
     def _pieces(self, part: slice, fewest_rows: int) -> Iterator[tuple[slice, np.ndarray]]:
         """X − origin on the host, a few rows at a time, each piece overwriting the last."""
         features = self.X.shape[1]
-        if np.isfortran(self.X):
+        if self.X.flags.fnc:
             fewest_rows = max(fewest_rows, 32)  # Whole cache lines of each column.
         step = min(max(_PIECE // features, fewest_rows), part.stop - part.start)
         buffer = np.empty_like(self.X, np.float64, shape=(step, features), subok=False)

@@ -73,7 +73,7 @@ def pace(loss: Loss, lanes: int) -> Pace:
     stride = min(max((certificate + overhead) // (2 * step), 10), 40)
     cycle = stride * step + certificate
     # A CPU is at full speed on 8 vectors, and beyond that only waits for the slowest lane.
-    width = max(8 // outputs, _CALL // cycle // 8 * 8, 1)
+    width = max(8 if outputs <= 8 else 4, _CALL // cycle // 8 * 8)
     width = min(width, lanes) if jax.default_backend() == "cpu" else lanes
     # A single concrete fit also pays for all the checks and the scaling.
     call = _CALL * (8 if lanes == 1 and not is_traced(loss) else 1)

@@ -41,7 +41,7 @@ def ista(smooth: Smooth, prox: Prox) -> Solver:
     """
 
     def step(state: ProximalState) -> ProximalState:
-        coef, step_size = _descend(smooth, prox, state.coef, state.step_size)
+        coef, step_size, _ = _descend(smooth, prox, state.coef, state.step_size)
         return ProximalState(coef, coef, state.momentum, step_size)
 
     return Solver(jax.jit(functools.partial(_init, smooth)), jax.jit(step))
@@ -55,20 +55,30 @@ def fista(smooth: Smooth, prox: Prox, *, adaptive: bool = False) -> Solver:
     """
 
     def step(state: ProximalState) -> ProximalState:
-        trial_size = state.step_size * (1.05 if adaptive else 1)
-        coef, step_size = _descend(smooth, prox, state.lookahead, trial_size)
-        change = _add(coef, -1, state.coef)
-        previous = state.momentum
-        if adaptive:
-            correction = _add(coef, -1, state.lookahead)
-            previous = jnp.where(_dot(correction, change) < 0, 1, previous)
-            # At a fixed point every size passes, and would grow until it overflowed.
-            step_size = jnp.where(_dot(correction, correction) > 0, step_size, state.step_size)
-        momentum = (1 + jnp.sqrt(1 + 4 * previous**2)) / 2
-        lookahead = _add(coef, (previous - 1) / momentum, change)
-        return ProximalState(coef, lookahead, momentum, step_size)
+        coef, step_size, _ = _descend(smooth, prox, state.lookahead, state.step_size)
+        return _accelerate(state, coef, step_size)
 
-    return Solver(jax.jit(functools.partial(_init, smooth)), jax.jit(step))
+    def adaptive_step(state: ProximalState) -> ProximalState:
+        coef, step_size, found = _descend(smooth, prox, state.lookahead, 1.05 * state.step_size)
+        correction = _add(coef, -1, state.lookahead)
+        uphill = _dot(correction, _add(coef, -1, state.coef)) < 0
+        # At a fixed point every size passes, and would grow until it overflowed.
+        step_size = jnp.where(_dot(correction, correction) > 0, step_size, state.step_size)
+        momentum = jnp.where(uphill, 1, state.momentum)
+        moved = _accelerate(state._replace(momentum=momentum), coef, step_size)
+        # With no step to be found, momentum may have left the domain of `smooth`: go back.
+        back = ProximalState(state.coef, state.coef, jnp.ones_like(momentum), step_size / 2)
+        return select(found, moved, back)
+
+    return Solver(
+        jax.jit(functools.partial(_init, smooth)), jax.jit(adaptive_step if adaptive else step)
+    )
+
+
+def _accelerate(state: ProximalState, coef: Params, step_size: Array) -> ProximalState:
+    momentum = (1 + jnp.sqrt(1 + 4 * state.momentum**2)) / 2
+    lookahead = _add(coef, (state.momentum - 1) / momentum, _add(coef, -1, state.coef))
+    return ProximalState(coef, lookahead, momentum, step_size)
 
 
 def _init(smooth: Smooth, coef: Params) -> ProximalState:
@@ -90,7 +100,9 @@ def _init(smooth: Smooth, coef: Params) -> ProximalState:
     return ProximalState(coef, coef, jnp.ones_like(step_size), step_size)
 
 
-def _descend(smooth: Smooth, prox: Prox, point: Params, step_size: Array) -> tuple[Params, Array]:
+def _descend(
+    smooth: Smooth, prox: Prox, point: Params, step_size: Array
+) -> tuple[Params, Array, Array]:
     """One proximal gradient step, halved until the quadratic model lies above `smooth`."""
     value, gradient = jax.value_and_grad(smooth)(point)
 
@@ -117,10 +129,10 @@ def _descend(smooth: Smooth, prox: Prox, point: Params, step_size: Array) -> tup
 
     trial, move, allowance = attempt(step_size)
     accepted = smooth(trial) - value - _dot(gradient, move) <= allowance
-    search = (step_size, accepted, jnp.zeros((), int))
+    search: tuple[Array, Array, Array] = (step_size, accepted, jnp.zeros((), int))
     step_size, found, _ = jax.lax.while_loop(too_long, reconsider, search)
     step_size = jax.lax.stop_gradient(step_size)
-    return select(found, attempt(step_size)[0], point), step_size
+    return select(found, attempt(step_size)[0], point), step_size, found
 
 
 def _add(a: Params, factor: Array | float, b: Params) -> Params:

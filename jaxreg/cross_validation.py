@@ -1,6 +1,6 @@
 """`cross_validate` and its result."""
 
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import jax
 import numpy as np
@@ -133,56 +133,56 @@ def held_out_loss(fits: Fit, data: Data, rows: np.ndarray, metric: Metric) -> Ar
     return metric(data.family, data.y[:, rows], eta, weights)
 
 
+class _Scored(NamedTuple):
+    """The fits on all rows, and the folds' results, all over (ratios, alphas) first."""
+
+    path: Path
+    fold_loss: Array
+    fold_converged: Array
+
+
 def _search(
     request: Request, grid: Grid, fold_ids: np.ndarray, name: str, metric: Metric
 ) -> CrossValidation:
-    data, names = request.data, np.unique(fold_ids)
+    data, (folds, fold_index) = request.data, np.unique(fold_ids, return_inverse=True)
     check_size(grid.size, data)
-    summary = scaling.summarise(data, scaling.wants_gram(data, grid.size * len(names)))
+    summary = scaling.summarise(data, scaling.wants_gram(data, grid.size * len(folds)))
     model, alphas = grid.on(Model.of(request, grid.size, summary))
-    shares = (
-        segment_sum(data.weights, np.searchsorted(names, fold_ids), len(names)) / data.weights.sum()
-    )
+    shares = segment_sum(data.weights, fold_index, len(folds)) / data.weights.sum()
 
-    def evaluate(alphas: Array) -> tuple[Path, Array, Array]:
-        """The fits on all rows, then over (rows, alphas, folds) the losses and the convergence."""
-        losses, converged, failed = [], [], None
-        for fold in progress(names.tolist(), "folds"):
+    def score(alphas: Array) -> _Scored:
+        losses, converged, warned = [], [], False
+        for fold in progress(folds.tolist(), "folds"):
             held_out = fold_ids == fold
-            fits = model_without(held_out, fold, request, summary, grid.size).fit(
-                alphas, grid.l1_ratio, grid.valid
-            )
+            training = model_without(held_out, fold, request, summary, grid.size)
+            fits = training.fit(alphas, grid.l1_ratio, grid.valid)
             losses.append(held_out_loss(fits, data, np.flatnonzero(held_out), metric))
             converged.append(fits.converged)
-            if failed is None and warn_unless_converged(
-                fits, request.settings.max_iter, f"In fold {fold}: "
-            ):
-                failed = fold
+            prefix = f"In fold {fold}: "
+            warned = warned or warn_unless_converged(fits, request.settings.max_iter, prefix)
         path, xp = model.fit(alphas, grid.l1_ratio, grid.valid), namespace(losses, converged)
-        return path, xp.stack(losses, axis=-1), xp.stack(converged, axis=-1)
+        return _Scored(path, xp.stack(losses, axis=-1), xp.stack(converged, axis=-1))
 
-    def summarise(path: Path, fold_loss: Array, converged: Array) -> CrossValidation:
-        xp = namespace(fold_loss, shares)
-        counted = xp.where(shares > 0, fold_loss, 0)
-        loss = (counted * shares).sum(axis=-1)
-        variance = divide(
-            ((counted - loss[..., None]) ** 2 * shares).sum(axis=-1), (shares > 0).sum() - 1
-        )
-        fields = grid.shaped(
-            (loss, safe_sqrt(variance), fold_loss, converged.all(axis=-1) & path.converged, path)
-        )
-        loss, error, fold_loss, converged, path = fields
-        return CrossValidation(
-            loss, error, xp.moveaxis(fold_loss, -1, 0), fold_ids, converged, path, name
-        )
+    def result_of(scored: _Scored) -> CrossValidation:
+        path, fold_loss, converged = grid.shaped(scored)
+        by_fold = namespace(fold_loss).moveaxis(fold_loss, -1, 0)
+        converged = converged.all(axis=-1) & path.converged
+        loss, error = _mean_and_error(fold_loss, shares)
+        return CrossValidation(loss, error, by_fold, fold_ids, converged, path, name)
 
-    scored = evaluate(alphas)
+    scored = score(alphas)
     for _ in range(_MOST_EXTENSIONS if grid.is_extensible else 0):
-        least = summarise(*scored)._least()
-        if is_traced(least) or (least + 1) % scored[0].alphas.shape[1]:
+        least = result_of(scored)._least()
+        if is_traced(least) or (least + 1) % scored.path.alphas.shape[1]:
             break
-        more = evaluate(grid.beyond(scored[0].alphas))
-        scored = jax.tree.map(
-            lambda a, b: namespace(a, b).concatenate([a, b], axis=1), scored, more
-        )
-    return summarise(*scored)
+        more = score(grid.beyond(scored.path.alphas))
+        scored = jax.tree.map(lambda *parts: namespace(parts).concatenate(parts, 1), scored, more)
+    return result_of(scored)
+
+
+def _mean_and_error(fold_loss: Array, shares: Array) -> tuple[Array, Array]:
+    """Over the last axis, with each fold counting for its share of the weight."""
+    counted = namespace(fold_loss, shares).where(shares > 0, fold_loss, 0)
+    mean = (counted * shares).sum(axis=-1)
+    variance = ((counted - mean[..., None]) ** 2 * shares).sum(axis=-1)
+    return mean, safe_sqrt(divide(variance, (shares > 0).sum() - 1))

@@ -14,6 +14,7 @@ from jaxreg.grids import largest_alpha
 from jaxreg.inputs import Checks, Options, read
 from jaxreg.model import Model, lanes_of
 from jaxreg.results import Fit
+from jaxreg.schedule import Solution
 
 _MOST_FITS = 100
 #: Alpha falls by this factor until the budget is overspent, and after `_MOST_DESCENTS` to zero.
@@ -36,10 +37,10 @@ class _Bracket(NamedTuple):
     low_excess: Array
     high: Array
     high_excess: Array
-    #: The last alpha tried, its excess and its fit.
-    alpha: Array
-    excess: Array
+    #: The excess at `high` before any fading, and the fit there.
+    spent: Array
     coef: Array
+    was_over: Array
     fits: Array
 
 
@@ -69,9 +70,8 @@ def solve_constrained(
             dataclasses.replace(model, settings=settings), l1_ratio, budget, ceiling
         )
         alpha, coef = _multiplier(question)
-        fit = dataclasses.replace(model, start=detach(coef)).fit(alpha, l1_ratio, checks.valid)[
-            0, 0
-        ]
+        model = dataclasses.replace(model, start=detach(coef))
+        fit = model.fit(alpha, l1_ratio, checks.valid, exact=True)[0, 0]
     warn_unless_converged(fit, request.settings.max_iter)
     return deliver(fit)
 
@@ -99,12 +99,11 @@ def _spending(model: Model, l1_ratio: Array, coef: Array) -> Array:
     return penalty.value(coef) * model.scaled.units.response_scale**2
 
 
-def _excess(question: _Question, alpha: Array, start: Array) -> tuple[Array, Array]:
+def _excess(question: _Question, alpha: Array, start: Array) -> tuple[Array, Solution]:
     model, l1_ratio, budget, _ = question
-    coef = implicit.solve(
-        model.scaled.problem, lanes_of(alpha, l1_ratio), start, model.settings
-    ).coef[0, 0]
-    return _spending(model, l1_ratio, coef) - budget, coef
+    lanes = lanes_of(alpha, l1_ratio)
+    solution = implicit.solve(model.scaled.problem, lanes, start, model.settings)
+    return _spending(model, l1_ratio, solution.coef[0, 0]) - budget, solution
 
 
 def _multiplier(question: _Question) -> tuple[Array, Array]:
@@ -129,37 +128,40 @@ def _search(question: _Question) -> tuple[Array, Array]:
     precision = xp.finfo(xp.result_type(float)).eps ** 0.7
 
     def unfinished(state: _Bracket) -> Array:
-        slack = (state.alpha == 0) & (state.excess <= 0)
-        found = (abs(state.excess) <= precision * budget) | (
+        # Below this alpha, the loss is within rounding of its infimum.
+        slack = state.high <= precision * question.ceiling
+        found = (state.spent >= -precision * budget) | (
             state.high - state.low <= precision * state.high
         )
         return ((state.fits == 0) | (~slack & ~found & (state.fits < _MOST_FITS))).all()
 
     def narrow(state: _Bracket) -> _Bracket:
-        descent = (
-            question.ceiling
-            / _DESCENT ** xp.minimum(state.fits, _MOST_DESCENTS + 0.0)
-            * (state.fits <= _MOST_DESCENTS)
-        )
-        between = state.low + (state.high - state.low) * divide(
-            state.low_excess, state.low_excess - state.high_excess
-        )
-        alpha = xp.where(state.low < 0, descent, between)
-        excess, coef = _excess(question, alpha, state.coef)
-        over = (excess > 0) & (state.fits > 0)
+        descent = xp.where(state.fits <= _MOST_DESCENTS, state.high / _DESCENT, 0)
+        share = divide(state.low_excess, state.low_excess - state.high_excess)
+        alpha = xp.where(state.low < 0, descent, state.low + share * (state.high - state.low))
+        alpha = xp.where(state.fits == 0, question.ceiling, alpha)
+        excess, solution = _excess(question, alpha, state.coef)
+        # With no optimum at alpha = 0, the spending is infinite: go on descending.
+        excess = xp.where(solution.exists, excess, -state.high_excess / (_DESCENT - 1))
+        over = ((excess > precision * budget) | ~solution.exists) & (state.fits > 0)
         # An end that stays put twice counts for half, or it would hold the other back.
-        fade = xp.where(over == (state.excess > 0), 0.5, 1)
-        low = xp.where(over, alpha, state.low), xp.where(over, excess, fade * state.low_excess)
-        high = xp.where(over, state.high, alpha), xp.where(over, fade * state.high_excess, excess)
-        return _Bracket(*low, *high, alpha, excess, coef, state.fits + 1)
+        fade = xp.where(over == state.was_over, 0.5, 1)
+        return _Bracket(
+            low=xp.where(over, alpha, state.low),
+            low_excess=xp.where(over, excess, fade * state.low_excess),
+            high=xp.where(over, state.high, alpha),
+            high_excess=xp.where(over, fade * state.high_excess, excess),
+            spent=xp.where(over, state.spent, excess),
+            coef=xp.where(over, state.coef, solution.coef[0, 0]),
+            was_over=over,
+            fits=state.fits + 1,
+        )
 
-    zero = xp.zeros((1, 1))
-    state = _Bracket(
-        zero - 1, zero, zero, zero, zero, zero, xp.asarray(question.model.start), xp.zeros((), int)
-    )
+    zero, start = xp.zeros((1, 1)), xp.asarray(question.model.start)
+    state = _Bracket(zero - 1, zero, zero, zero, zero, start, zero > 0, xp.zeros((), int))
     if is_traced(question):
         state = jax.lax.while_loop(unfinished, narrow, state)
     else:
         while unfinished(state):
             state = narrow(state)
-    return state.alpha, state.coef
+    return state.high, state.coef

@@ -11,10 +11,13 @@ from jaxreg.arrays import detach, is_traced
 from jaxreg.errors import ConvergenceWarning
 from jaxreg.results import Fit
 
-_NO_OPTIMUM = "no optimum exists, as when unpenalised features separate the classes; add a penalty"
+_NO_OPTIMUM = (
+    "no optimum exists, as when the classes are separated by features that have no penalty, or"
+    " none in a relaxed refit"
+)
 _ROUNDING = (
     "rounding error keeps the gap from closing, as with nearly collinear unpenalised features;"
-    " raise tol or alpha"
+    " add a penalty, or orthogonalise them"
 )
 
 

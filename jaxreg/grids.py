@@ -126,6 +126,10 @@ def _ridge_ends(model: Model) -> tuple[Array, Array]:
         # The trace bounds the largest eigenvalue, and a share of their mean stands for the least.
         largest = (gain**2).sum()
         smallest = largest / min(data.X.shape) / 100
+    if data.is_sparse or data.X.shape[0] > data.X.shape[1]:
+        # The least diagonal entry still tells of eigenvalues lost in rounding, or not computed.
+        xp = namespace(gain, smallest)
+        smallest = xp.minimum(smallest, xp.where(gain > 0, gain**2, np.inf).min())
     mean = (data.y * data.weights).sum(axis=-1) / data.weights.sum()
     curvature = data.family.variance(mean).mean()
     xp = namespace(largest, curvature)

@@ -84,6 +84,17 @@ def solve_on_face(product: Callable[[T], T], right: T, unknowns: Array | int) ->
     return jax.lax.custom_linear_solve(product, right, solve_flat, symmetric=True)
 
 
+def tangents(
+    pose: Callable[[T], tuple[Problem, Lanes]],
+    inputs: T,
+    differentiate: Differentiate[T],
+    coef: Array,
+) -> tuple[Array, Array, Array]:
+    """The rule: how the optimum `coef` of `pose(inputs)` moves, and its loss and objective."""
+    partials = differentiate(lambda inputs: _conditions(*pose(inputs), coef))
+    return _follow(*pose(inputs), coef, *partials)
+
+
 def _solve_jvp(
     inputs: tuple[Problem, Lanes, Array, Settings], differentiate: Differentiate[Any]
 ) -> tuple[Solution, Solution]:
@@ -104,8 +115,7 @@ def _solve_jvp(
 
     if coef.dtype == jnp.float32 and is_traced(detach(coef)):
         coef = coef + _polish(*detach((*restrict(inputs), coef)))
-    partials = differentiate(lambda inputs: _conditions(*restrict(inputs), coef))
-    coef_dot, loss_dot, objective_dot = _follow(*restrict(inputs), coef, *partials)
+    coef_dot, loss_dot, objective_dot = tangents(restrict, inputs, differentiate, coef)
     place = np.full(count, size)
     place[features] = np.arange(len(features))
     coef_dot = jnp.take(coef_dot, place, axis=-1, fill_value=0)

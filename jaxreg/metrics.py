@@ -90,6 +90,9 @@ def _from_function(function: Callable[..., Any], single_output: bool, weighted: 
         scores = [function(labels, mean[0] if single_output else mean.T, **extra) for mean in means]
         if any(np.ndim(score) for score in scores):
             raise ValueError("metric must return one number for (y, prediction).")
-        return namespace(eta, y, weights).asarray(scores).reshape(eta.shape[:-2])
+        xp = namespace(eta, y, weights)
+        values = xp.asarray(scores).reshape(eta.shape[:-2])
+        Checks().require(~xp.isnan(values).all(), "metric returned NaN for every fit of a fold")
+        return values
 
     return metric

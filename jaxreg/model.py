@@ -8,6 +8,7 @@ import numpy as np
 from jaxreg import implicit
 from jaxreg.arrays import Array, detach, divide, is_traced, namespace, pytree, static
 from jaxreg.baseline import Baseline, baseline, with_fitted_null
+from jaxreg.collinearity import is_unresolved
 from jaxreg.inputs.matrix import check_moments, check_size
 from jaxreg.inputs.options import Request
 from jaxreg.inputs.values import Checks, as_real
@@ -44,15 +45,23 @@ class Model:
         start = detach(scaled.problem.penalty.clip(start))
         return cls(data, scaled, settings, start, relax, warm=init is not None)
 
-    def fit(self, alpha: Array, l1_ratio: Array, valid: Array | bool = True) -> Path:
-        """Fit a grid of shape (rows, alphas)."""
-        valid, problem = valid & self.data.valid, self.scaled.problem
+    def fit(
+        self, alpha: Array, l1_ratio: Array, valid: Array | bool = True, exact: bool = False
+    ) -> Path:
+        """Fit a grid of shape (rows, alphas); if `exact`, past `tol` to the last digit."""
+        valid, lanes, tol = valid & self.data.valid, lanes_of(alpha, l1_ratio), self.settings.tol
         # Nothing is to be gained by iterating on invalid input.
-        settings = dataclasses.replace(self.settings, max_iter=self.settings.max_iter * valid)
-        solution = implicit.solve(problem, lanes_of(alpha, l1_ratio), self.start, settings)
-        converged = (solution.gap <= settings.tol) & solution.exists & valid
+        settings = Settings(
+            0.0 if exact else tol, self.settings.max_iter * valid, self.settings.method
+        )
+        solution = implicit.solve(self.scaled.problem, lanes, self.start, settings)
+        gap, unresolved = solution.gap, is_unresolved(self.scaled, lanes, solution.coef)
+        if unresolved.any():
+            gap = np.where(
+                unresolved, np.maximum(gap, solution.objective / self.scaled.problem.unit), gap
+            )
         final = self._relaxed(solution, settings) if self.relax else solution
-        converged &= (final.gap <= settings.tol) & final.exists
+        converged = (gap <= tol) & (final.gap <= tol) & solution.exists & final.exists & valid
 
         coef, intercept = self._in_user_units(final.coef, alpha)
         xp = namespace(converged, alpha, l1_ratio)
@@ -62,11 +71,11 @@ class Model:
             alpha=alpha,
             l1_ratio=namespace(l1_ratio).broadcast_to(l1_ratio, alpha.shape),
             objective=solution.objective * self.scaled.units.response_scale**2,
-            gap=solution.gap,
+            gap=gap,
             converged=xp.asarray(converged),
             n_iter=solution.n_iter + final.n_iter * self.relax,
             deviance_explained=1 - divide(final.loss, self.scaled.start_loss, 1.0),
-            tol=settings.tol,
+            tol=tol,
             family=self.data.family,
             feature_names=self.data.feature_names,
         )

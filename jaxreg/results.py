@@ -21,7 +21,7 @@ from jaxreg.arrays import (
 from jaxreg.design import product
 from jaxreg.families import Family
 from jaxreg.inputs.options import as_offset
-from jaxreg.inputs.values import Checks, as_matrix, describe_non_finite
+from jaxreg.inputs.values import Checks, as_matrix, by_name, describe_non_finite
 
 
 @pytree
@@ -60,7 +60,7 @@ class Fit:
         columns are matched by name.
         """
         with precision_of(self, X, offset):
-            eta = self.predictor(self._in_order(X))
+            eta = self.predictor(by_name(X, self.feature_names))
             if offset is not None:
                 eta = eta + Checks().finite("offset", as_offset(offset, *eta.shape[-2:]))
             values = eta if linear else self.family.mean(eta)
@@ -92,16 +92,6 @@ class Fit:
             if suspects.any():
                 raise ValueError(describe_non_finite(X, names, suspects) + ".")
         return eta.reshape(*coef.shape[:-1], X.shape[0]) + intercept[..., None]
-
-    def _in_order(self, X: Any) -> Any:
-        if self.feature_names is None or not hasattr(X, "columns"):
-            return X
-        labels = {str(label): label for label in X.columns}
-        if missing := [name for name in self.feature_names if name not in labels]:
-            raise ValueError(
-                f"X lacks columns that were fitted: {', '.join(map(repr, missing[:10]))}."
-            )
-        return X[[labels[name] for name in self.feature_names]]
 
 
 @pytree

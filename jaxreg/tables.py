@@ -85,13 +85,17 @@ def describe_cross_validation(cv: Any) -> str:
         rows.append(
             [name, fit.l1_ratio, fit.alpha, cv.loss[index], cv.loss_se[index], fit.n_nonzero]
         )
-    failed = np.count_nonzero(~cv.converged)
+    failed, metric = np.count_nonzero(~cv.converged), "1 - auc" if cv.metric == "auc" else cv.metric
     status = f"{failed} NOT converged" if failed else "converged"
     shape = " x ".join(map(str, cv.loss.shape))
     title = (
         f"CrossValidation({cv.path.family.name}, {len(cv.fold_loss)} folds, {shape} fits): {status}"
     )
-    return "\n".join([title, *table(["", "l1_ratio", "alpha", cv.metric, "se", "n_nonzero"], rows)])
+    lines = [title, *table(["", "l1_ratio", "alpha", metric, "se", "n_nonzero"], rows)]
+    alphas = cv.path.alphas[cv.best_index[0]] if cv.loss.ndim == 2 else cv.path.alphas
+    if 0 < cv.best.alpha == alphas.min() < alphas.max():
+        lines.append("The best alpha is the smallest tried: a smaller one may do better.")
+    return "\n".join(lines)
 
 
 def _status(result: Any) -> str:

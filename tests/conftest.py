@@ -6,9 +6,12 @@ import jax
 import numpy as np
 import pytest
 import scipy.sparse
+import threadpoolctl
 
 os.environ["KERAS_BACKEND"] = "jax"
 os.environ["MPLBACKEND"] = "Agg"
+# With a worker on each core, idle BLAS threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Compilation is most of the suite's time, so workers and subprocesses share what they compile.
 os.environ.setdefault(
@@ -17,6 +20,8 @@ os.environ.setdefault(
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+threadpoolctl.threadpool_limits(1, "blas")
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -135,10 +135,32 @@ def test_nearly_collinear_least_squares():
     check(jr.solve(columns(x, x + 0.001 * z), y, alpha=0), [-248.9, 250])
 
 
-@pytest.mark.parametrize("distance", [1e-7, 1e-9])
+@pytest.mark.parametrize("distance", [1e-7, 1e-9, 1e-11])
 def test_stopping_early_is_not_success(distance):
     with pytest.warns(jr.ConvergenceWarning, match="rounding"):
         assert not jr.solve(columns(x, x + distance * z), y, alpha=0).converged
+
+
+@pytest.mark.parametrize(("first_year", "degree"), [(1990, 3), (2010, 4), (1990, 5)])
+@pytest.mark.filterwarnings("ignore::jaxreg.ConvergenceWarning")
+def test_the_gap_is_a_bound_on_raw_polynomials(first_year, degree):
+    years = np.linspace(first_year, 2020, 200)
+    response = np.linspace(-1, 1, 200) ** degree + 0.1 * np.sin(50 * years)
+    design = years[:, None] ** np.arange(1, degree + 1)
+    fit, best = (
+        jr.solve(design, response, alpha=0),
+        np.polynomial.Polynomial.fit(years, response, degree),
+    )
+    error = np.mean((response - fit.predict(design)) ** 2 - (response - best(years)) ** 2)
+    assert error / response.var() <= fit.gap
+
+
+@pytest.mark.parametrize(("name", "family"), [("spam", "binomial"), ("pollution", "poisson")])
+def test_a_terrible_warm_start(name, family, dataset):
+    data = dataset(name)
+    cold = jr.solve(data["X"], data["y"], alpha=0.01, family=family)
+    warm = jr.solve(data["X"], data["y"], alpha=0.01, family=family, init=np.ones_like(cold.coef))
+    assert_allclose(warm.objective, cold.objective, rtol=1e-5)
 
 
 def test_separation():

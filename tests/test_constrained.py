@@ -50,6 +50,14 @@ def test_the_ends_of_the_range():
     assert_allclose(wide.predict(X[:6]), y[:6], atol=1e-6)
 
 
+@pytest.mark.parametrize("budget", [20, 100, 1e4])
+def test_separable_classes_have_a_constrained_optimum(budget):
+    fit = jr.solve_constrained(X, X[:, 0] > 0, budget=budget, family="binomial")
+    assert fit.converged
+    assert abs(fit.coef).sum() <= budget * (1 + 1e-6)
+    assert abs(fit.coef).sum() >= budget * (1 - 1e-6) or fit.deviance_explained > 1 - 1e-7
+
+
 def test_under_jit_and_vmap():
     budgets = np.array([0.1, 1.0, 100, -1])
     fits = jax.jit(jax.vmap(lambda budget: jr.solve_constrained(X, y, budget=budget)))(budgets)

@@ -204,11 +204,11 @@ def test_relax_refits_each_support():
 
 def test_grid_with_bounds_that_exclude_zero():
     X, y = simulate(48, 8)
-    options = {"l1_ratio": 0.5, "bounds": (0.05, 0.4)}
+    options = {"l1_ratio": 0.5, "bounds": (0.05, 0.07)}
     path = jr.path(X, y, **options)
     assert_array_equal(path.coef[0], 0.05)
     assert (jr.solve(X, y, alpha=0.999 * path.alphas[0], **options).coef > 0.05).any()
-    assert path.coef.max() == 0.4
+    assert path.coef.max() == 0.07
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "lil", "dok", "bsr"])

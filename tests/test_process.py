@@ -44,11 +44,12 @@ def test_threads_give_the_serial_answers_and_restore_settings():
     def fit(seed):
         return jr.path(*simulate(48, 8, seed=seed)).coef, jax.enable_x64.value
 
-    serial, pools = [fit(seed) for seed in range(12)], threadpoolctl.threadpool_info()
-    with ThreadPoolExecutor(4) as pool:
+    serial = [fit(seed) for seed in range(12)]
+    with threadpoolctl.threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
+        pools = threadpoolctl.threadpool_info()
         np.testing.assert_equal(list(pool.map(fit, range(12))), serial)
+        assert threadpoolctl.threadpool_info() == pools
     assert not any(x64 for _, x64 in serial)
-    assert threadpoolctl.threadpool_info() == pools
 
 
 def traced_memory(function):

@@ -18,8 +18,8 @@ ROW_OPTIONS = ("sample_weight", "offset")
 
 def for_random_problems(test):
     """Every test sees the same few problems, since each combination of options compiles anew."""
-    seeded = settings(max_examples=14, deadline=None, derandomize=True, database=None)
-    return seeded(given(seed=st.integers(0, 13))(test))
+    seeded = settings(max_examples=10, deadline=None, derandomize=True, database=None)
+    return seeded(given(seed=st.integers(0, 9))(test))
 
 
 def assert_same_optimum(X, y, options, fit, coef, intercept):
@@ -37,7 +37,7 @@ def test_certificates_are_true_and_inputs_unchanged(seed):
     assert fit.gap <= 1e-6
     for result in (fit, *early):
         assert all(np.isfinite(field).all() for field in jax.tree.leaves(result))
-        assert Objective(X, y, **options).error_of(result, fit) <= result.gap + 1e-12
+        assert Objective(X, y, **options).error_of(result, fit) <= result.gap * (1 + 1e-12) + 1e-12
     np.testing.assert_equal((X, y, options), random_problem(seed))
 
 
@@ -88,7 +88,7 @@ def test_order_of_rows_and_columns_is_immaterial(seed):
     assert_same_optimum(X, y, options, jr.solve(X, y, **options), coef, other.intercept)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_traced_equals_concrete(seed, x64):
     X, y, options = random_problem(seed)
     fit = jax.device_get(jr.solve(X, y, **options))

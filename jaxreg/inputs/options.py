@@ -88,7 +88,7 @@ def _data(X: Any, y: Any, options: Options) -> Data:
     rows, features = X.shape
     if not rows or not features:
         raise ValueError(f"X has no {'columns' if rows else 'rows'}: its shape is {X.shape}.")
-    y = as_real("y", y, keep_device=True)
+    y = as_real("y (class labels as 0, 1, ...)" if family.classifies else "y", y, keep_device=True)
     if y.ndim not in (1, 2) or len(y) != rows or not y.size:
         raise ValueError(
             f"y must have one value or row for each of the {rows} rows of X; got shape {y.shape}."

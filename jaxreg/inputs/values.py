@@ -88,6 +88,16 @@ def as_matrix(X: Any) -> tuple[Any, tuple[str, ...] | None]:
     return X, names
 
 
+def by_name(X: Any, names: tuple[str, ...] | None, subject: str = "X") -> Any:
+    """The columns of a frame that have the given names, in that order. An array is left alone."""
+    if names is None or not hasattr(X, "columns"):
+        return X
+    labels = {str(label): label for label in X.columns}
+    if missing := [name for name in names if name not in labels]:
+        raise ValueError(f"{subject} lacks columns: {', '.join(map(repr, missing[:10]))}.")
+    return X[[labels[name] for name in names]]
+
+
 def describe_non_finite(X: Any, names: tuple[str, ...] | None, suspects: Array) -> str:
     """Say what is wrong with the first column that `suspects` marks."""
     index = int(np.argmax(suspects))

@@ -68,6 +68,9 @@ class Scaled:
 
     problem: Problem
     units: Units
+    #: The standardised columns and the weights, which a problem in Gram form no longer has.
+    design: Design
+    weights: Array
     #: The null model: no feature, and an intercept that with an offset is yet to be fitted.
     start: Array
     #: The loss at `start`.
@@ -164,7 +167,7 @@ def scale(data: Data, summary: Summary) -> Scaled:
     problem = Problem(
         loss, penalty, _free(data, leading), unit, _lead(spread, np.ones(int(leading)))
     )
-    return Scaled(problem, units, start, start_loss, cross)
+    return Scaled(problem, units, design, weights, start, start_loss, cross)
 
 
 def _mean(rows: Array, weights: Array) -> Array:

@@ -11,6 +11,8 @@ from jaxreg.problem import Dual, Lanes, Problem
 
 #: A gap within this multiple of the problem's resolution will not improve.
 _ATTAINABLE = 4
+#: Unless it is this large: then the coefficients have blown up, and the next method must take over.
+_RUIN = 0.1
 
 
 class Iterate(NamedTuple):
@@ -93,7 +95,7 @@ def run(
         at_lane, n_iter = problem.at(lane), old.n_iter + steps
         iterate = method.advance(at_lane, old.iterate, steps)
         gap = at_lane.gap(iterate.coef, iterate.dual)
-        closed = (gap <= _ATTAINABLE * at_lane.resolution(iterate.coef)) & (gap < jnp.inf)
+        closed = gap <= jnp.minimum(_ATTAINABLE * at_lane.resolution(iterate.coef), _RUIN)
         # A gap may be the square of the coefficients' error, which takes as long again to end.
         spare = jnp.where(
             closed | (gap <= limits.tol**2), jnp.minimum(old.spare, 2 * n_iter), old.spare

@@ -37,10 +37,10 @@ def is_direct(rows: int, outputs: int, features: int) -> bool:
 
 
 def _init(problem: Problem, coef: Array, fallback: Array) -> Iterate:
-    """Start from the better of two points: another method may have left `coef` in ruins."""
-    points = problem.penalty.clip(jnp.stack([coef, fallback]))
+    """Start from the best of three points: another method may have left `coef` in ruins."""
+    points = problem.penalty.clip(jnp.stack([coef, fallback, jnp.zeros_like(coef)]))
     values = jax.vmap(problem.objective)(points)
-    coef = jnp.where(values[0] <= values[1], points[0], points[1])
+    coef = points[jnp.argmin(jnp.nan_to_num(values, nan=jnp.inf))]
     damping = jnp.asarray(jnp.finfo(coef.dtype).eps ** 0.6)
     return Iterate(
         coef, problem.dual(coef), _Carry(damping, jnp.asarray(True), jnp.ones_like(damping))
@@ -91,7 +91,7 @@ def _backtrack(
 ) -> tuple[Array, Array, Array]:
     """Halve the step until the objective does not rise, trying `reach` on the way down."""
     noise = problem.rounding(coef) + problem.resolution(coef) * problem.unit
-    ceiling = problem.objective(coef) + noise
+    ceiling = problem.objective(coef) + jnp.minimum(noise, 1e-4 * problem.unit)
 
     def shorten(search: tuple[Any, ...]) -> tuple[Any, ...]:
         _, size, _, count = search

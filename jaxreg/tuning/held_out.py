@@ -6,13 +6,14 @@ trace and transpose the derivative rule, at each step. Here only the penalty cha
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg import schedule
+from jaxreg import implicit, schedule
 from jaxreg.arrays import Array, pad
 from jaxreg.design import product
 from jaxreg.families import Family
@@ -22,14 +23,11 @@ from jaxreg.model import Model, lanes_of
 from jaxreg.problem import Lanes, Problem
 from jaxreg.problem.scaling import Units
 from jaxreg.schedule import plan
-from jaxreg.solvers.face import face_at
-from jaxreg.solvers.linear import conjugate_residuals
 from jaxreg.tuning.space import Point
 from jaxreg.tuning.splits import Split
 
 #: The gap bounds the objective, but a held-out loss is only as good as the coefficients.
 _FINE_GAP = 1e-8
-_ADJOINT_TOL = 1e-6
 
 
 class Score(NamedTuple):
@@ -106,9 +104,9 @@ def _score(
         penalty = problem.penalty
         used = np.flatnonzero(penalty.share(1.0 * (coef.any(axis=0) | (penalty.l1 == 0))))
         size = plan.working_size(len(used), coef.shape[1])
-        restricted = problem.take(used, size).at(Lanes(lanes.l1[0, 0], lanes.l2[0, 0]))
         on_face = (pad(np.asarray(array)[:, used], size) for array in (coef, coef_bar))
-        slopes[:, used] = np.asarray(_adjoint(restricted, *on_face))[:, : len(used)]
+        found = _adjoint(problem.take(used, size), lanes, *on_face)
+        slopes[:, used] = np.asarray(found)[:, : len(used)]
     return float(loss), slopes[:, int(units.leading_intercept) :], gap, coef
 
 
@@ -128,15 +126,17 @@ def _to_unit_scale(units: Units, coef: Array, coef_bar: Array, intercept_bar: Ar
 
 
 @jax.jit
-def _adjoint(problem: Problem, coef: Array, coef_bar: Array) -> Array:
-    """The transpose of the derivative rule, from coefficients to the penalty's log-strengths."""
-    face = face_at(problem, coef)
-    budget = 100 + 20 * jnp.count_nonzero(face.scale)
-    adjoint = face.scale * conjugate_residuals(
-        face.hessian_product, face.scale * coef_bar, _ADJOINT_TOL, budget
-    )
+def _adjoint(problem: Problem, lanes: Lanes, coef: Array, coef_bar: Array) -> Array:
+    """The derivative rule transposed, from coefficients to the penalty's log-strengths."""
+    ones: Array = jnp.ones((2, coef.shape[1]))
 
-    def pressure(multiples: Array) -> Array:
-        return -jnp.sum(adjoint * jax.grad(problem.penalty.scaled(*multiples).value)(coef))
+    def pose(multiples: Array) -> tuple[Problem, Lanes]:
+        return dataclasses.replace(problem, penalty=problem.penalty.scaled(*multiples)), lanes
 
-    return jax.grad(pressure)(jnp.ones((2, coef.shape[1])))
+    def move(change: Array) -> Array:
+        def differentiate(function: Callable[[Array], Any]) -> Any:
+            return jax.jvp(function, (ones,), (change,))[1]
+
+        return implicit.tangents(pose, ones, differentiate, coef[None, None])[0][0, 0]
+
+    return jax.vjp(move, ones)[1](coef_bar)[0]

@@ -8,7 +8,7 @@ from jaxreg.arrays import Array
 from jaxreg.folds import assign_folds, model_without
 from jaxreg.inputs import Checks, as_matrix, as_real
 from jaxreg.inputs.options import Request, as_offset
-from jaxreg.inputs.values import describe_non_finite
+from jaxreg.inputs.values import by_name, describe_non_finite
 from jaxreg.model import Model
 from jaxreg.problem.data import Data
 from jaxreg.problem.scaling import Summary
@@ -84,12 +84,7 @@ def validation_split(model: Model, y: Any, validation: Any) -> Split:
 
 
 def _validation_matrix(X: Any, data: Data) -> Any:
-    X, names = as_matrix(X)
-    if names is not None and data.feature_names is not None:
-        place = {name: column for column, name in enumerate(names)}
-        if missing := [name for name in data.feature_names if name not in place]:
-            raise ValueError(f"validation X lacks columns: {', '.join(map(repr, missing[:10]))}.")
-        X, names = X[:, [place[name] for name in data.feature_names]], data.feature_names
+    X, names = as_matrix(by_name(X, data.feature_names, "validation X"))
     if X.shape[1] != data.X.shape[1]:
         raise ValueError(f"validation X has {X.shape[1]} columns, but X has {data.X.shape[1]}.")
     with np.errstate(invalid="ignore"):

@@ -27,12 +27,12 @@ class Contestant(NamedTuple):
     program: Path | str
     script: str
     variant: str
-    #: The loosest tolerance worth trying, as a power of ten.
-    loosest: int
+    #: The first tolerance to try, as a power of ten.
+    first_exponent: int
 
 
-JAXREG = Contestant("jaxreg", sys.executable, "run_jaxreg.py", "auto", -2)
-FISTA = Contestant("vmap(FISTA)", sys.executable, "run_jaxreg.py", "fista", -3)
+JAXREG = Contestant("jaxreg", sys.executable, "run_jaxreg.py", "auto", -6)
+FISTA = Contestant("vmap(FISTA)", sys.executable, "run_jaxreg.py", "fista", -5)
 
 
 def install() -> None:
@@ -54,16 +54,19 @@ def peers_for(workload: Workload) -> Iterator[Contestant]:
     """Every installed peer that can fit the workload, in each mode that might be its best."""
     rows, features = workload.X.shape
     tall = workload.family == "gaussian" and workload.y.ndim == 1 and 2 * rows >= features
-    if ADELIE_PYTHON.exists() and workload.family != "multinomial":  # It has no ungrouped one.
-        for variant in ["covariance"] * tall + ["naive1", f"naive{os.cpu_count()}"]:
-            yield Contestant("adelie", ADELIE_PYTHON, "run_adelie.py", variant, -5)
-    if workload.group_size > 1:
-        return
-    if RSCRIPT.exists():
-        for variant in ["covariance"] * tall + ["naive"]:
-            yield Contestant("glmnet", RSCRIPT, "run_glmnet.R", variant, -5)
-    if workload.family != "poisson":
-        yield Contestant("scikit-learn", sys.executable, "run_sklearn.py", "default", -2)
+    plain = workload.group_size == 1
+    sklearn = Contestant("scikit-learn", sys.executable, "run_sklearn.py", "default", -3)
+    # The likeliest winners go first, so that the others can be stopped early.
+    if plain and tall:
+        yield sklearn
+    for mode in ("covariance", "naive")[not tall :]:
+        if plain and RSCRIPT.exists():
+            yield Contestant("glmnet", RSCRIPT, "run_glmnet.R", mode, -7)
+        if ADELIE_PYTHON.exists() and workload.family != "multinomial":  # It has no ungrouped one.
+            for variant in [mode] if mode == "covariance" else ["naive1", f"naive{os.cpu_count()}"]:
+                yield Contestant("adelie", ADELIE_PYTHON, "run_adelie.py", variant, -7)
+    if plain and not tall and workload.family != "poisson":
+        yield sklearn
 
 
 def write_problem(workload: Workload, alphas: np.ndarray, folder: Path) -> None:
@@ -86,8 +89,8 @@ class Runner(NamedTuple):
     def time(self, job: str, tolerance: float, limit: float) -> float:
         """Seconds by the contestant's own clock. Raises `TimeoutError` past `limit`."""
         print(job, tolerance, file=self.process.stdin, flush=True)
-        # The extra second is for writing the fits.
-        if not select.select([self.process.stdout], [], [], limit + 1)[0]:
+        # The extra time is for writing the fits.
+        if not select.select([self.process.stdout], [], [], 1.2 * limit + 0.7)[0]:
             raise TimeoutError
         if not (answer := self.process.stdout.readline()):
             raise ChildProcessError

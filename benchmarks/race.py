@@ -14,6 +14,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import peers
 from judge import objectives
+from threadpoolctl import threadpool_limits
 from timing import two_digits
 from workloads import RATIOS, SUITES, Workload
 
@@ -50,17 +51,18 @@ class Race:
             timings["default tol"] = self._best_of(runner, ACCURACY, 3600)
             timings["jaxreg"] = self._calibrated(runner, peers.JAXREG, 3600)
         for peer in peers.peers_for(self.workload):
-            # A peer is stopped once it is well behind another.
-            limit = min(self.limit, 2 * fastest_peer(timings).seconds + 1)
-            timing = self._enter(peer, limit)
+            timing = self._enter(peer, min(self.limit, 1.2 * fastest_peer(timings).seconds + 0.1))
             timings[peer.name] = min(timing, timings.get(peer.name, timing), key=_rank)
         if baseline:
-            timings["vmap(FISTA)"] = self._enter(peers.FISTA, self.limit / 2)
+            timings["vmap(FISTA)"] = self._enter(peers.FISTA, self.limit / 2, warm_up=True)
         return timings
 
-    def _enter(self, contestant: peers.Contestant, limit: float) -> Timing:
+    def _enter(self, contestant: peers.Contestant, limit: float, warm_up: bool = False) -> Timing:
+        """A peer is stopped once it is behind another, as a tighter tolerance is never faster."""
         with peers.started(contestant, self.folder) as runner:
             try:
+                if warm_up:
+                    runner.time("path", 1.0, 60)
                 return self._calibrated(runner, contestant, limit)
             except TimeoutError:
                 return Timing(limit, finished=False)
@@ -68,32 +70,34 @@ class Race:
     def _calibrated(
         self, runner: peers.Runner, contestant: peers.Contestant, limit: float
     ) -> Timing:
-        """Tighten the tolerance tenfold until it is accurate, then try halfway back."""
-        for exponent in range(contestant.loosest, -18, -1):
-            seconds = runner.time("path", 10.0**exponent, limit)
-            if self._is_accurate():
-                runner.time("path", 3 * 10.0**exponent, limit)
-                return self._best_of(
-                    runner, (3 if self._is_accurate() else 1) * 10.0**exponent, limit
-                )
-        return Timing(seconds, finished=False)
+        """Find the loosest accurate tolerance among the powers of √10, led by the error seen."""
+        level, accurate, inaccurate = 2 * contestant.first_exponent, -40, 0
+        while inaccurate - accurate > 1:
+            runner.time("path", 10 ** (level / 2), limit)
+            error = self._error()
+            accurate, inaccurate = (level, inaccurate) if error <= ACCURACY else (accurate, level)
+            jump = np.clip(round(2 * math.log10(ACCURACY / max(error, 1e-12))), -4, 2)
+            level = int(np.clip(level + jump, accurate + 1, inaccurate - 1))
+        if accurate == -40:
+            raise TimeoutError
+        return self._best_of(runner, 10 ** (accurate / 2), limit)
 
     def _best_of(self, runner: peers.Runner, tolerance: float, limit: float) -> Timing:
         times = [runner.time(self.job, tolerance, limit)]
-        while len(times) < 9 and (sum(times) < 1 or (len(times) < 3 and sum(times) < 5)):
+        while len(times) < 9 and sum(times) < 1.5:
             times.append(runner.time(self.job, tolerance, limit))
         return Timing(min(times))
 
-    def _is_accurate(self) -> bool:
+    def _error(self) -> float:
+        """The worst grid point's distance from its optimum, as a share of the null objective."""
         fits = np.fromfile(self.folder / "fits")
         if fits.size != math.prod(self.shape):
-            return False
-        errors = (
-            objectives(self.workload, self.alphas, fits.reshape(self.shape)) - self.optimum
-        ) / self.optimum[0, 0]
+            return 1.0
+        values = objectives(self.workload, self.alphas, fits.reshape(self.shape))
+        errors = (values - self.optimum) / self.optimum[0, 0]
         if errors.min() < -2e-9:
             raise AssertionError("A contestant beat a certified optimum by more than its gap.")
-        return bool(errors.max() <= ACCURACY)
+        return float(np.nan_to_num(errors.max(), nan=1.0, posinf=1.0))
 
 
 def _rank(timing: Timing) -> tuple[bool, float]:
@@ -130,11 +134,13 @@ def draw(results: dict[str, dict[str, Timing]], file: Path) -> None:
 
 
 def main() -> None:
+    # Idle BLAS threads of the judge would spin while a contestant runs.
+    threadpool_limits(1, "blas")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--only", default="", help="run the workloads whose name contains this")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--limit", type=float, default=12, help="seconds before a peer is stopped")
+    parser.add_argument("--limit", type=float, default=6, help="seconds before a peer is stopped")
     parser.add_argument("--no-install", action="store_true", help="race only the peers at hand")
     arguments = parser.parse_args()
     if not arguments.no_install:

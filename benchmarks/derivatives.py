@@ -47,11 +47,14 @@ def compare_gradients(rows: int, features: int, alpha: float) -> None:
     def smooth(coef: jax.Array, X: jax.Array) -> jax.Array:
         return jnp.mean((y - X @ coef) ** 2) / 2
 
-    solvers = (
-        jaxopt.ProximalGradient(smooth, jaxopt.prox.prox_lasso, maxiter=10**5, tol=10.0**-k)
-        for k in range(2, 13)
-    )
-    rival = next(filter(is_accurate, (functools.partial(theirs, solver) for solver in solvers)))
+    def rival_at(tol: float) -> Callable[..., jax.Array]:
+        linear = functools.partial(jaxopt.linear_solve.solve_normal_cg, tol=tol, maxiter=2000)
+        solver = jaxopt.ProximalGradient(
+            smooth, jaxopt.prox.prox_lasso, maxiter=10**4, tol=tol, implicit_diff_solve=linear
+        )
+        return functools.partial(theirs, solver)
+
+    rival = next(filter(is_accurate, map(rival_at, 10.0 ** -np.arange(3, 11))))
     assert is_accurate(ours)
     for name, wrap in (("no", lambda function: function), ("yes", jax.jit)):
         fit, both, other = (

@@ -5,7 +5,8 @@ it compiles nothing, and on traced input it is differentiable. Kernels see padde
 """
 
 import dataclasses
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
@@ -19,6 +20,7 @@ Array: TypeAlias = jax.Array | np.ndarray
 Scalar: TypeAlias = Array | float
 Condition: TypeAlias = Array | np.bool_ | bool
 T = TypeVar("T")
+_HOST_TYPES = (np.ndarray, np.generic, float, int)
 
 
 def static(**kwargs: Any) -> Any:
@@ -34,11 +36,19 @@ def pytree(cls: type[T]) -> type[T]:
 
 def namespace(*trees: Any) -> Any:
     """`jax.numpy` if any leaf is a JAX array, and `numpy` otherwise."""
-    return jnp if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(trees)) else np
+    return jnp if _holds(jax.Array, trees) else np
 
 
 def is_traced(*trees: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
+    return _holds(jax.core.Tracer, trees)
+
+
+def _holds(kind: type, trees: Any) -> bool:
+    # NumPy's types are ruled out first: JAX's own test of a type is many times as slow.
+    for leaf in jax.tree_util.tree_leaves(trees):
+        if not isinstance(leaf, _HOST_TYPES) and isinstance(leaf, kind):
+            return True
+    return False
 
 
 def to_host(array: Any) -> Any:
@@ -52,6 +62,8 @@ def to_host(array: Any) -> Any:
 
 def detach(tree: T) -> T:
     """`stop_gradient` on the tracers alone. Under a plain `grad`, what comes back is concrete."""
+    if not is_traced(tree):
+        return tree
     return jax.tree.map(lambda x: to_host(jax.lax.stop_gradient(x)) if is_traced(x) else x, tree)
 
 
@@ -70,11 +82,26 @@ def precision_of(*inputs: Any) -> AbstractContextManager[None]:
 def deliver(result: T) -> T:
     """Give a result the array type in which the caller can use it without losing digits."""
     if is_traced(result):
-        return jax.tree.map(jnp.asarray, result)
+        return as_jax(result)
     if not jax.enable_x64.value:
         return jax.tree.map(np.asarray, result)
     with jax.core.eval_context():
-        return jax.tree.map(lambda a: a if isinstance(a, jax.Array) else jax.device_put(a), result)
+        return as_jax(result)
+
+
+def as_jax(tree: T) -> T:
+    return jax.tree.map(lambda a: a if isinstance(a, jax.Array) else jax.device_put(a), tree)
+
+
+def fused(function: Callable[..., T]) -> Callable[..., T]:
+    """Run as it is on NumPy, and on tracers as one call, since a plain `grad` pays for each."""
+    compiled = jax.jit(function)
+
+    @functools.wraps(function)
+    def run(*arguments: Any) -> T:
+        return (compiled if is_traced(arguments) else function)(*arguments)
+
+    return run
 
 
 def matmul(a: Array, b: Array) -> Array:
@@ -125,6 +152,15 @@ def pad(array: Array, size: int, fill: float = 0, axis: int = -1) -> Array:
     return xp.concatenate([array, xp.full(shape, fill, array.dtype)], axis=axis)
 
 
+def scatter(values: Array, in_use: np.ndarray | None) -> Array:
+    """Spread the last axis over the places `in_use`, with zeros between. None means all."""
+    if in_use is None:
+        return values
+    spread = np.zeros((*values.shape[:-1], len(in_use)))
+    spread[..., np.flatnonzero(in_use)] = values
+    return spread
+
+
 def aligned_empty(shape: tuple[int, int]) -> np.ndarray:
     """A float64 array on a 64-byte boundary, which JAX can use on a CPU without copying it."""
     spare = np.empty(shape[0] * shape[1] + 8)
@@ -138,6 +174,11 @@ def padded_size(size: int, per_octave: int = 2, smallest: int = 16) -> int:
         return smallest
     unit = max(2 ** (int(size - 1).bit_length() - 1) // per_octave, smallest)
     return int(-(-size // unit) * unit)
+
+
+def largest(scores: Array, count: int) -> Array:
+    """The places of the `count` largest scores, in ascending order of place."""
+    return jnp.sort(jax.lax.top_k(scores.astype(jnp.float32), count)[1])
 
 
 def select(condition: Array, new: T, old: T) -> T:

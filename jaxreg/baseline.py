@@ -60,7 +60,7 @@ def baseline(data: Data, scaled: Scaled) -> Baseline:
     assert isinstance(loss, RowLoss)
     size = len(used) + 1
     eta = loss.take(used, size).predictor(pad(coef[:, used], size))[:, : loss.rows]
-    dual = loss.X.correlate(loss.weights, loss.y - loss.family.mean(eta))
+    dual = loss.X.correlate(loss.weights * (loss.y - loss.family.mean(eta)))
     return Baseline(coef, dual, solution.loss[0, 0])
 
 

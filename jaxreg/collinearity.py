@@ -6,10 +6,11 @@ too. Exact collinearity is harmless, since there is nothing to gain along it.
 
 import numpy as np
 
-from jaxreg.arrays import Array, is_traced, namespace
+from jaxreg.arrays import is_traced, namespace
 from jaxreg.design import DenseColumns
 from jaxreg.problem import GramLoss, Lanes
 from jaxreg.problem.scaling import Scaled
+from jaxreg.schedule import Solution
 
 #: Singular values, as shares of the largest, between exact collinearity and what products resolve.
 _EXACT, _RESOLVED = 1e-13, 1e-7
@@ -17,15 +18,16 @@ _NO_PENALTY = 1e-14
 _MOST_ENTRIES = 2**27
 
 
-def is_unresolved(scaled: Scaled, lanes: Lanes, coef: Array) -> np.ndarray:
+def is_unresolved(scaled: Scaled, lanes: Lanes, solution: Solution) -> np.ndarray:
     """Which lanes leave such columns unpenalised. Known only for concrete data on the host."""
     verdict, penalty = np.zeros(lanes.l1.shape, bool), scaled.problem.penalty
-    if is_traced(coef):
+    if is_traced(solution.values):
         return verdict
     strength, factor = np.asarray(lanes.l1 + lanes.l2), np.asarray(penalty.l1 + penalty.l2)
     if np.count_nonzero(strength.min() * factor < _NO_PENALTY) < 2 + scaled.design.intercept:
         return verdict
     seen: dict[bytes, bool] = {}
+    coef = solution.coef
     for lane in np.ndindex(strength.shape) if namespace(scaled.design) is np else ():
         free = strength[lane] * factor < _NO_PENALTY
         if penalty.low is not None and penalty.high is not None:

@@ -113,7 +113,7 @@ def _multiplier(question: _Question) -> tuple[Array, Array]:
         question: _Question, differentiate: implicit.Differentiate[_Question]
     ) -> tuple[Any, Any]:
         alpha, coef = _multiplier(question)
-        drift = differentiate(lambda question: _excess(question, alpha, coef)[0])
+        drift, _ = differentiate(lambda question: (_excess(question, alpha, coef)[0], None))
         _, slope = jax.jvp(
             lambda alpha: _excess(question, alpha, coef)[0], (alpha,), (1 + 0 * alpha,)
         )

@@ -16,15 +16,15 @@ from jax.custom_derivatives import SymbolicZero
 from jax.flatten_util import ravel_pytree
 
 from jaxreg import schedule
-from jaxreg.arrays import Array, detach, is_traced, pad
+from jaxreg.arrays import Array, as_jax, detach, is_traced, largest, pad
 from jaxreg.problem import Lanes, Problem
 from jaxreg.schedule import Settings, Solution, plan
 from jaxreg.solvers.face import face_at, smooth_gradient
 from jaxreg.solvers.linear import conjugate_residuals
 
 T = TypeVar("T")
-#: Maps a function of the inputs to its directional derivative.
-Differentiate = Callable[[Callable[[T], Any]], Any]
+#: Maps a function of the inputs, which returns (value, extra), to (value's tangent, extra).
+Differentiate = Callable[[Callable[[T], tuple[Any, Any]]], tuple[Any, Any]]
 
 
 def with_rule(
@@ -46,16 +46,18 @@ def with_rule(
 
     @jax.custom_jvp
     def call(*values: Array) -> Any:
-        return jax.tree.map(jnp.asarray, function(rebuild(values)))
+        return as_jax(function(rebuild(values)))
 
     def call_jvp(values: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
         moving = {i: dot for i, dot in enumerate(tangents) if not isinstance(dot, SymbolicZero)}
 
-        def differentiate(other: Callable[[T], Any]) -> Any:
+        def differentiate(other: Callable[[T], tuple[Any, Any]]) -> tuple[Any, Any]:
             def of_moving(moved: dict[int, Array]) -> Any:
                 return other(rebuild([moved.get(i, value) for i, value in enumerate(values)]))
 
-            return jax.jvp(of_moving, ({i: values[i] for i in moving},), (moving,))[1]
+            return jax.jvp(of_moving, ({i: values[i] for i in moving},), (moving,), has_aux=True)[
+                1:
+            ]
 
         return rule(rebuild(values), differentiate)
 
@@ -66,7 +68,9 @@ def with_rule(
 def solve(problem: Problem, lanes: Lanes, start: Array, settings: Settings) -> Solution:
     """`schedule.solve`, differentiable in the problem and the lanes."""
     inputs = (problem, lanes, detach(start), settings)
-    return with_rule(lambda inputs: schedule.solve(*inputs), _solve_jvp, inputs)
+    if not is_traced(inputs):
+        return schedule.solve(*inputs)
+    return with_rule(lambda inputs: schedule.solve(*inputs).widened(), _solve_jvp, inputs)
 
 
 def solve_on_face(product: Callable[[T], T], right: T, unknowns: Array | int) -> T:
@@ -86,13 +90,17 @@ def solve_on_face(product: Callable[[T], T], right: T, unknowns: Array | int) ->
 
 def tangents(
     pose: Callable[[T], tuple[Problem, Lanes]],
-    inputs: T,
     differentiate: Differentiate[T],
     coef: Array,
 ) -> tuple[Array, Array, Array]:
-    """The rule: how the optimum `coef` of `pose(inputs)` moves, and its loss and objective."""
-    partials = differentiate(lambda inputs: _conditions(*pose(inputs), coef))
-    return _follow(*pose(inputs), coef, *partials)
+    """The rule: how the optimum `coef` of what `pose` makes moves, and its loss and objective."""
+
+    def conditions(inputs: T) -> tuple[Any, tuple[Problem, Lanes]]:
+        posed = pose(inputs)
+        return _conditions(*posed, coef), posed
+
+    partials, posed = differentiate(conditions)
+    return _follow(*posed, coef, *partials)
 
 
 def _solve_jvp(
@@ -104,24 +112,25 @@ def _solve_jvp(
     if not is_traced(detach(inputs)):
         fine = min(fine, 1e-9)
     settings = dataclasses.replace(settings, tol=min(settings.tol, fine))
-    solution = jax.tree.map(jnp.asarray, solve(problem, lanes, start, settings))
+    solution = solve(problem, lanes, start, settings).widened()
 
-    count = solution.coef.shape[-1]
+    dtype, count = jnp.result_type(float), solution.coef.shape[-1]
     features, size = _features_in_use(problem, lanes, solution.coef)
     coef = pad(solution.coef[..., features] if len(features) < count else solution.coef, size)
+    coef = coef.astype(dtype)
 
     def restrict(inputs: tuple[Problem, Lanes, Array, Settings]) -> tuple[Problem, Lanes]:
-        return inputs[0].take(features, size).astype(coef.dtype), inputs[1].take(features, size)
+        return inputs[0].take(features, size).astype(dtype), inputs[1].take(features, size)
 
-    if coef.dtype == jnp.float32 and is_traced(detach(coef)):
+    if dtype == jnp.float32 and is_traced(detach(coef)):
         coef = coef + _polish(*detach((*restrict(inputs), coef)))
-    coef_dot, loss_dot, objective_dot = tangents(restrict, inputs, differentiate, coef)
+    coef_dot, loss_dot, objective_dot = tangents(restrict, differentiate, coef)
     place = np.full(count, size)
     place[features] = np.arange(len(features))
     coef_dot = jnp.take(coef_dot, place, axis=-1, fill_value=0)
     no_dot = np.zeros(solution.gap.shape, jax.dtypes.float0)
-    gap_dot = jnp.zeros_like(solution.gap)
-    return solution, Solution(coef_dot, loss_dot, objective_dot, gap_dot, no_dot, no_dot)
+    gap_dot = np.zeros(solution.gap.shape, dtype)
+    return as_jax(solution), Solution(coef_dot, loss_dot, objective_dot, gap_dot, no_dot, no_dot)
 
 
 def _features_in_use(problem: Problem, lanes: Lanes, coef: Array) -> tuple[np.ndarray, int]:
@@ -130,8 +139,7 @@ def _features_in_use(problem: Problem, lanes: Lanes, coef: Array) -> tuple[np.nd
     penalty, l1, coef = detach((problem.penalty, lanes.l1, coef))
     if is_traced(penalty, l1, coef) or penalty.low is not None or not np.all(l1):
         return np.arange(count), count
-    in_use = np.asarray(coef).any(axis=(0, 1, 2)) | (np.asarray(penalty.l1) == 0)
-    features = np.flatnonzero(penalty.share(in_use.astype(float)))
+    features = np.flatnonzero(jax.device_get(penalty).in_use(np.asarray(coef)))
     return features, plan.working_size(len(features), count)
 
 
@@ -148,13 +156,33 @@ def _over_lanes(function: Callable[..., T]) -> Callable[..., T]:
 
 
 @_over_lanes
-def _polish(problem: Problem, coef: Array) -> Array:
-    """A Newton step within the face: a gap in float32 vouches for three digits at best."""
+def _face_step(problem: Problem, coef: Array, gradient: Array) -> Array:
     face = face_at(problem, coef)
-    step = -face.scale * solve_on_face(
-        face.hessian_product, face.gradient, jnp.count_nonzero(face.scale)
-    )
-    return jnp.where(problem.penalty.reach(coef, step) > 1, step, 0)
+    unknowns = jnp.count_nonzero(face.scale)
+    return -face.scale * solve_on_face(face.hessian_product, face.scale * gradient, unknowns)
+
+
+def _newton_step(problem: Problem, lanes: Lanes, coef: Array, gradient: Array) -> Array:
+    """The move within each lane's face that cancels `gradient`."""
+    size = plan.traced_working_size(problem.loss)
+    if size is None:
+        return _face_step(problem, lanes, coef, gradient)
+    in_use = problem.penalty.in_use(coef) | jnp.any(lanes.l1 == 0)
+    features, fits = largest(in_use, size), in_use.sum() <= size
+    cut = problem.take(features, size), lanes.take(features, size), coef[..., features]
+    # One system gets a right side of zero, which takes no iterations. Reverse mode transposes
+    # the step, so it is masked on both sides.
+    narrow = fits * _face_step(*cut, fits * gradient[..., features])
+    wide = ~fits * _face_step(problem, lanes, coef, ~fits * gradient)
+    return wide.at[..., features].add(narrow)
+
+
+@jax.jit
+def _polish(problem: Problem, lanes: Lanes, coef: Array) -> Array:
+    """A Newton step within the face: a gap in float32 vouches for three digits at best."""
+    step = _newton_step(problem, lanes, coef, _over_lanes(smooth_gradient)(problem, lanes, coef))
+    reach = _over_lanes(lambda at, *move: at.penalty.reach(*move))(problem, lanes, coef, step)
+    return jnp.where(reach[..., None, None] > 1, step, 0)
 
 
 @_over_lanes
@@ -173,9 +201,10 @@ def _conditions(problem: Problem, coef: Array) -> tuple[Array, Array, Array, Arr
     return coef, smooth_gradient(problem, coef), loss, loss + penalty.value(coef)
 
 
-@_over_lanes
+@jax.jit
 def _follow(
     problem: Problem,
+    lanes: Lanes,
     coef: Array,
     carried: Array,
     gradient_dot: Array,
@@ -183,8 +212,6 @@ def _follow(
     objective_dot: Array,
 ) -> tuple[Array, Array, Array]:
     """Move along the face so that the gradient stays zero. The objective is flat along it."""
-    face = face_at(problem, coef)
-    move = -face.scale * solve_on_face(
-        face.hessian_product, face.scale * gradient_dot, jnp.count_nonzero(face.scale)
-    )
-    return carried + move, loss_dot + jnp.sum(problem.loss.gradient(coef) * move), objective_dot
+    move = _newton_step(problem, lanes, coef, gradient_dot)
+    slope = jax.vmap(jax.vmap(problem.loss.gradient))(coef)
+    return carried + move, loss_dot + jnp.sum(slope * move, axis=(-2, -1)), objective_dot

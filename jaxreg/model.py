@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from jaxreg import implicit
-from jaxreg.arrays import Array, detach, divide, is_traced, namespace, pytree, static
+from jaxreg.arrays import Array, detach, divide, is_traced, namespace, pytree, scatter, static
 from jaxreg.baseline import Baseline, baseline, with_fitted_null
 from jaxreg.collinearity import is_unresolved
 from jaxreg.inputs.matrix import check_moments, check_size
@@ -55,7 +55,7 @@ class Model:
             0.0 if exact else tol, self.settings.max_iter * valid, self.settings.method
         )
         solution = implicit.solve(self.scaled.problem, lanes, self.start, settings)
-        gap, unresolved = solution.gap, is_unresolved(self.scaled, lanes, solution.coef)
+        gap, unresolved = solution.gap, is_unresolved(self.scaled, lanes, solution)
         if unresolved.any():
             gap = np.where(
                 unresolved, np.maximum(gap, solution.objective / self.scaled.problem.unit), gap
@@ -63,7 +63,7 @@ class Model:
         final = self._relaxed(solution, settings) if self.relax else solution
         converged = (gap <= tol) & (final.gap <= tol) & solution.exists & final.exists & valid
 
-        coef, intercept = self._in_user_units(final.coef, alpha)
+        coef, intercept = self._in_user_units(final, alpha)
         xp = namespace(converged, alpha, l1_ratio)
         return Path(
             coef=coef,
@@ -92,13 +92,18 @@ class Model:
             self.scaled.problem, lanes, coef, dataclasses.replace(settings, method="newton")
         )
 
-    def _in_user_units(self, unit_coef: Array, alpha: Array) -> tuple[Array, Array]:
-        data = self.data
+    def _in_user_units(self, solution: Solution, alpha: Array) -> tuple[Array, Array]:
+        data, units, unit_coef = self.data, self.scaled.units, solution.values
+        in_use = np.s_[:] if solution.in_use is None else solution.in_use
+        own = None if solution.in_use is None else solution.in_use[int(units.leading_intercept) :]
         if data.family.shift_invariant and data.low is None:
             # Where no penalty chooses among shifts that change nothing, choose the centred one.
-            unpenalised = detach(alpha[..., None, None] * self.scaled.problem.penalty.l2) == 0
-            unit_coef = unit_coef - unpenalised * unit_coef.mean(axis=-2, keepdims=True)
-        coef, intercept = self.scaled.units.to_user(unit_coef)
+            strength = detach(alpha[..., None, None] * self.scaled.problem.penalty.l2)
+            unit_coef = unit_coef - (strength[..., in_use] == 0) * unit_coef.mean(
+                axis=-2, keepdims=True
+            )
+        coef, intercept = (units if own is None else units.take(own)).to_user(unit_coef)
+        coef = scatter(coef, own)
         if data.low is not None:
             # Rescaling leaves a coefficient that is at its bound a rounding error off it.
             known, low, high = detach((coef, data.low, data.high))

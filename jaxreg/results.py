@@ -114,6 +114,8 @@ class Path(Fit):
     def __getitem__(self, index: Any) -> Fit:
         # Whole slices for the other axes keep an ellipsis to the grid's own.
         index = index if isinstance(index, tuple) else (index,)
+        if not is_traced(index):
+            np.empty(self.alpha.shape, bool)[index]  # JAX would clamp an index out of range.
 
         def pick(field: Array) -> Array:
             field = jnp.asarray(field) if is_traced(index) else field

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 #: Multiplications that take about as long as starting a thread.
 _WORK_PER_THREAD = 2**24
+_CORES = min(os.cpu_count() or 1, 16)
 
 
 class _BlasLimit:
@@ -53,11 +54,11 @@ one_blas_thread = _BlasLimit().held
 
 def in_parallel(function: Callable[[slice], T], length: int, work: int) -> list[T]:
     """Apply a NumPy function to slices that cover `length`, on as many cores as `work` repays."""
-    count = max(min(os.cpu_count() or 1, 16, work // _WORK_PER_THREAD, length), 1)
+    count = min(_CORES, work // _WORK_PER_THREAD, length)
+    if count < 2:
+        return [function(slice(0, length))]
     edges = np.linspace(0, length, count + 1).astype(int)
     first, *others = map(slice, edges[:-1], edges[1:])
-    if not others:
-        return [function(first)]
     with ThreadPoolExecutor(len(others)) as pool:
         futures = [pool.submit(function, part) for part in others]
         return [function(first), *(future.result() for future in futures)]

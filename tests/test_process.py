@@ -80,6 +80,23 @@ def test_a_memmap_is_read_in_pieces(tmp_path):
     assert peak < X.nbytes / 3
 
 
+def test_a_tall_fit_on_working_sets_makes_no_copy_of_x():
+    X, y = simulate(9000, 1500, "binomial")
+    options = {"alpha": 0.01, "family": "binomial"}
+    _, peak = traced_memory(lambda: jr.solve(X, y, **options))
+    assert peak < X.nbytes / 3
+    fit = jr.solve(X, y, **options)
+    pull = (y - fit.predict(X)) @ X / len(y)
+    assert_allclose(pull[fit.coef != 0], 0.01 * np.sign(fit.coef[fit.coef != 0]), rtol=1e-2)
+    assert abs(pull[fit.coef == 0]).max() <= 0.01
+
+
+def test_a_wide_path_holds_its_result_once():
+    X, y = simulate(20, 20_000)
+    _, peak = traced_memory(lambda: jr.path(X, y, alphas=400))
+    assert peak < 1.5 * 400 * 20_000 * 8
+
+
 def test_sparse_x_is_never_made_dense():
     X = scipy.sparse.random_array((5000, 100_000), density=4e-4, rng=0, format="csr")
     y = X[:, :2000].sum(axis=1)

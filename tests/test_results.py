@@ -20,10 +20,15 @@ def test_shapes_and_indexing():
     assert_array_equal(path[1][3].coef, path.coef[1, 3])
     assert_array_equal(path[..., 3].coef, path.coef[:, 3])
     assert_array_equal(path.n_nonzero, np.count_nonzero(path.coef, axis=-1))
-    with pytest.raises(IndexError):
-        path[2]
     with pytest.raises(dataclasses.FrozenInstanceError):
         path.coef = 0
+
+
+@pytest.mark.parametrize("x64_mode", [False, True])
+@pytest.mark.parametrize("index", [2, (0, 7), (..., -8), [0, 2]])
+def test_an_index_out_of_range_raises(index, x64_mode):
+    with jax.enable_x64(x64_mode), pytest.raises(IndexError):
+        jr.path(X, y, l1_ratio=[0.5, 1], alphas=7)[index]
 
 
 def test_outputs_and_offsets():

@@ -51,6 +51,35 @@ def test_vmap_over_data_sets_in_float32(shape):
         )
 
 
+WIDE = {
+    "lasso": {"alpha": 0.02},
+    "more features than a working set holds": {"alpha": 0.1, "l1_ratio": 0.01},
+    "groups": {"alpha": 0.05, "feature_groups": np.arange(400) % 133},
+    "free and forced features": {
+        "alpha": 0.03,
+        "family": "binomial",
+        "penalty_factor": np.arange(400) != 390,
+        "bounds": (np.where(np.arange(400) == 200, 0.1, -np.inf), np.inf),
+    },
+}
+
+
+@pytest.mark.parametrize("options", WIDE.values(), ids=WIDE)
+def test_wide_fits_and_their_derivatives_under_jit(options, x64):
+    X, y = simulate(40, 400, options.get("family", "gaussian"))
+
+    def coef(alpha):
+        fit = jr.solve(X, y, **options | {"alpha": alpha, "tol": 1e-12})
+        return fit.coef, fit
+
+    alpha = options["alpha"]
+    slope, fit = jax.device_get(jax.jit(jax.jacfwd(coef, has_aux=True))(alpha))
+    assert fit.converged
+    assert Objective(X, y, **options).error_of(fit, coef(alpha)[1]) <= 1e-11
+    assert (fit.n_nonzero > 128) == ("l1_ratio" in options)
+    assert_allclose(slope, (coef(alpha + 1e-6)[0] - coef(alpha - 1e-6)[0]) / 2e-6, atol=1e-3)
+
+
 def test_traced_bad_input_is_not_converged():
     solve = jax.jit(
         lambda X, y, alpha, ratio, weights: jr.solve(

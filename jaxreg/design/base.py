@@ -68,17 +68,21 @@ class Design(abc.ABC):
         """Cut out the sorted `features`, padded to (rows, size). Padding columns are zero."""
 
     @abc.abstractmethod
-    def scanner(self) -> tuple[Callable[[Array], Array], float]:
-        """A fast `tdot` over all features, and its greatest error as a share of ‖x‖·‖residual‖."""
+    def _cross(self, residual: Array) -> Array:
+        """residual·(X − origin), for a residual of shape (count, rows)."""
 
-    def correlate(self, weights: Array, residual: Array) -> Array:
-        """Σ weight·residual·x for every feature, at full precision."""
-        cross = self.moments(weights, residual, gram=False).cross
-        total = (weights * residual).sum(axis=-1, keepdims=True)
-        product = (cross - total * self.centre) / self.scale
-        return (
-            namespace(product).concatenate([total, product], axis=-1) if self.intercept else product
-        )
+    def correlate(self, residual: Array) -> Array:
+        """Map (..., rows) to Σ residual·x for every feature, at full precision."""
+        flat = residual.reshape(-1, residual.shape[-1])
+        total, product = flat.sum(axis=1, keepdims=True), self._cross(flat)
+        product = (product - total * self.centre) / self.scale
+        if self.intercept:
+            product = namespace(product).concatenate([total, product], axis=1)
+        return product.reshape(*residual.shape[:-1], -1)
+
+    def scanner(self) -> tuple[Callable[[Array], Array], float]:
+        """A fast `correlate`, and its greatest error as a share of ‖x‖·‖residual‖."""
+        return self.correlate, 0.0
 
     def standardised(self, centre: Array, scale: Array, intercept: bool) -> Self:
         return dataclasses.replace(self, centre=centre, scale=scale, intercept=intercept)

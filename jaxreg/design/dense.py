@@ -5,6 +5,8 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxreg.arrays import (
@@ -13,6 +15,7 @@ from jaxreg.arrays import (
     apply,
     detach,
     divide,
+    is_traced,
     matmul,
     namespace,
     pad,
@@ -48,6 +51,10 @@ class DenseColumns(Columns):
     def select(self, columns: Array) -> Array:
         return self.values[:, columns].T
 
+    def take(self, features: Array, size: int, rows: int) -> Self:
+        """As `Design.take`, for a trace, in which nothing needs padding."""
+        return type(self)(self.values[:, features])
+
 
 @pytree
 class DenseDesign(Design):
@@ -72,6 +79,8 @@ class DenseDesign(Design):
                     of_piece(*piece) for piece in self._pieces(part, _GRAM_ROWS if gram else 1)
                 )
 
+        if isinstance(self.X, jax.Array) and not is_traced(weights):
+            return _moments_from_root(self.X, self.origin, weights**0.5, response, gram)
         if namespace(self, weights, response) is not np:
             return of_piece(slice(None), self.X - self.origin)
         work = self.X.size * (_READ + gram * self.X.shape[1])
@@ -97,12 +106,12 @@ class DenseDesign(Design):
 
     def scanner(self) -> tuple[Callable[[Array], Array], float]:
         rows = len(self.X)
-        dtype = np.float32 if rows <= _FLOAT32_ROWS else np.float64
-        gain, bias = 1 / self.scale, self.centre / self.scale
+        if rows > _FLOAT32_ROWS:
+            return super().scanner()
+        dtype, gain, bias = np.float32, 1 / self.scale, self.centre / self.scale
         error = (rows + 2) * float(np.finfo(dtype).eps) / 2
         if namespace(self) is not np:
-            copy = ((self.X - self.origin) * gain - bias).astype(dtype)
-            copy = namespace(copy).pad(copy, ((0, 0), (self.intercept, 0)))
+            copy = _float32_copy(self, gain, bias)
             return lambda residual: matmul(residual.astype(dtype), copy), error
         copy = np.zeros(self.shape, dtype)
 
@@ -125,6 +134,17 @@ class DenseDesign(Design):
         in_parallel(fill, rows, self.X.size * _READ)
         return tdot, error
 
+    def _cross(self, residual: Array) -> Array:
+        if namespace(self, residual) is not np:
+            return matmul(residual, self.X - self.origin)
+
+        def of_part(part: slice) -> np.ndarray:
+            pieces = self._pieces(part, 4 * len(residual))
+            return functools.reduce(operator.iadd, (residual[:, at] @ x for at, x in pieces))
+
+        work = self.X.size * (_READ + len(residual))
+        return functools.reduce(operator.iadd, in_parallel(of_part, len(self.X), work))
+
     def _pieces(self, part: slice, fewest_rows: int) -> Iterator[tuple[slice, np.ndarray]]:
         """X − origin on the host, a few rows at a time, each piece overwriting the last."""
         features = self.X.shape[1]
@@ -146,6 +166,26 @@ def _gather(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 def _total(parts: Iterable[Moments]) -> Moments:
     return functools.reduce(lambda a, b: Moments(*map(operator.iadd, a, b)), parts)
+
+
+@functools.partial(jax.jit, static_argnames="gram")
+def _moments_from_root(
+    X: Array, origin: Array, root: Array, response: Array, gram: bool
+) -> Moments:
+    """From one copy of X, scaled by the `root` of the weights, which has no derivative at 0."""
+    columns = (X - origin).T * root
+    if gram:
+        # XLA would fold the transpose into the product, which then takes half as long again.
+        columns = jax.lax.optimization_barrier(columns)
+    square = matmul(columns, columns.T) if gram else (columns * columns).sum(axis=1)
+    sums = matmul(jnp.vstack([root, response * root]), columns.T)
+    return Moments(sums[0], square, sums[1:])
+
+
+@jax.jit
+def _float32_copy(design: DenseDesign, gain: Array, bias: Array) -> Array:
+    copy = ((design.X - design.origin) * gain - bias).astype(jnp.float32)
+    return jnp.pad(copy, ((0, 0), (design.intercept, 0)))
 
 
 def _gram(piece: Array, weights: Array) -> Array:

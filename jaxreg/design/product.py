@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxreg.arrays import Array, matmul, namespace
-from jaxreg.design.sparse import SparseColumns
+from jaxreg.design.sparse import sparse_product
 from jaxreg.threads import in_parallel, steps
 
 _PIECE = 2**20
@@ -14,12 +14,7 @@ _PIECE = 2**20
 def product(X: Any, coef: Array) -> Array:
     """(X·coefᵀ)ᵀ, of shape (len(coef), rows), for dense or sparse X."""
     if hasattr(X, "tocoo"):
-        if namespace(coef) is np:
-            return coef @ X.T
-        entries = X.tocoo()
-        return SparseColumns(
-            entries.data, entries.row, entries.col, np.zeros(X.shape[1]), X.shape[0]
-        ).dot(coef)
+        return sparse_product(X, coef)
     if namespace(X, coef) is not np:
         return matmul(coef, X.T)
     eta = np.empty((len(coef), len(X)), np.result_type(coef, X))

@@ -6,13 +6,25 @@ from typing import Any, Self
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg.arrays import Array, is_traced, namespace, pad, padded_size, pytree, segment_sum, static
+from jaxreg.arrays import (
+    Array,
+    aligned_empty,
+    is_traced,
+    namespace,
+    pad,
+    padded_size,
+    pytree,
+    segment_sum,
+    static,
+)
 from jaxreg.design.base import Columns, Design, Moments
 from jaxreg.design.dense import DenseColumns
 
 #: A cut is made dense if it has at most this many entries, or is hardly sparse anyway.
 _DENSE_ENTRIES = 2**24
 _DENSE_SHARE = 0.2
+#: The most rounding error that a check of features may allow for, as a correlation.
+_LARGEST_ERROR = 2e-3
 
 
 @pytree
@@ -79,19 +91,48 @@ class SparseDesign(Design):
         cut = self.X[:, source[lead : len(features)]].tocoo()
         cut.resize(rows, size)
         cut.col = cut.col + lead
+        entries = cut.data * gain[cut.col]
         if rows * size <= max(_DENSE_ENTRIES, cut.nnz / _DENSE_SHARE):
-            return DenseColumns(cut.toarray() * gain + bias)
-        entries = padded_size(cut.nnz)
-        values, row, column = (
-            pad(part, entries) for part in (cut.data * gain[cut.col], *cut.coords)
-        )
+            if namespace(entries, bias) is not np:
+                return DenseColumns(cut.toarray() * gain + bias)
+            dense = aligned_empty((rows, size))
+            dense[:] = bias
+            dense.reshape(-1)[cut.row.astype(int) * size + cut.col] = entries + bias[cut.col]
+            return DenseColumns(dense)
+        values, row, column = (pad(part, padded_size(cut.nnz)) for part in (entries, *cut.coords))
         return SparseColumns(values, row, column, bias, rows)
 
     def scanner(self) -> tuple[Callable[[Array], Array], float]:
-        def tdot(residual: Array) -> Array:
-            flat = np.reshape(residual, (-1, self.X.shape[0]))
-            product = (flat @ self.X - flat.sum(axis=1, keepdims=True) * self.centre) / self.scale
-            product = product.reshape(*residual.shape[:-1], -1)
-            return np.insert(product, 0, 0, axis=-1) if self.intercept else product
+        """In float32, with the centring as one more row, unless the two would cancel too much."""
+        import scipy.sparse
 
-        return tdot, 0.0
+        X, bias = self.X, self.centre / self.scale
+        counts = np.diff(X.indptr)
+        error = np.max((counts + 4) * (1 + 2 * np.abs(bias))) * float(np.finfo(np.float32).eps) / 2
+        if error > _LARGEST_ERROR:
+            return super().scanner()
+        rows, ends = X.shape[0], X.indptr[1:]
+        values = np.insert(X.data / np.repeat(self.scale, counts), ends, -bias).astype(np.float32)
+        starts = np.append([0] * self.intercept, X.indptr + np.arange(len(X.indptr)))
+        parts = values, np.insert(X.indices, ends, rows), starts.astype(int)
+        transposed = scipy.sparse.csr_array(parts, shape=(self.shape[1], rows + 1))
+
+        def tdot(residual: Array) -> Array:
+            flat = np.reshape(residual, (-1, rows))
+            padded = np.concatenate([flat.T, flat.sum(axis=1)[None]], dtype=np.float32)
+            product = np.ascontiguousarray((transposed @ padded).T)
+            return product.reshape(*residual.shape[:-1], -1)
+
+        return tdot, float(error)
+
+    def _cross(self, residual: Array) -> Array:
+        return sparse_product(self.X.T, residual)
+
+
+def sparse_product(X: Any, vectors: Array) -> Array:
+    """A SciPy matrix times each row of `vectors`, which may be JAX's."""
+    if namespace(vectors) is np:
+        return (X @ vectors.T).T
+    entries = X.tocoo()
+    bias = np.zeros(X.shape[1])
+    return SparseColumns(entries.data, entries.row, entries.col, bias, X.shape[0]).dot(vectors)

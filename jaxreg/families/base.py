@@ -69,5 +69,10 @@ class Family(abc.ABC):
         """Draw eta in until no mean is within exp(−limit) of the edge of its range."""
         return jnp.clip(eta, -limit, limit)
 
+    def hessian(self, eta: Array) -> Array:
+        """Each row's Hessian in eta, with shape (outputs, outputs, rows)."""
+        units = jnp.eye(len(eta), dtype=eta.dtype)[:, :, None] + jnp.zeros_like(eta)
+        return jax.vmap(lambda unit: self.hessian_product(eta, unit))(units)
+
     def hessian_product(self, eta: Array, direction: Array) -> Array:
         return jax.jvp(self.mean, (eta,), (direction,))[1]

@@ -20,11 +20,12 @@ class Checks:
     def require(self, condition: Condition, complaint: str) -> None:
         if is_traced(condition):
             self.valid = self.valid & jnp.all(condition)
-        elif not namespace(condition).all(condition):
+        elif not (condition if isinstance(condition, bool) else condition.all()):
             raise ValueError(f"{complaint}.")
 
     def finite(self, name: str, values: Array) -> Array:
-        self.require(namespace(values).isfinite(values), f"{name} contains NaN or infinity")
+        known = detach(values)
+        self.require(namespace(known).isfinite(known), f"{name} contains NaN or infinity")
         return values
 
     def squarable(self, name: str, values: Array) -> None:
@@ -39,12 +40,12 @@ class Checks:
         )
 
     def non_negative(self, name: str, values: Array) -> Array:
-        self.require(self.finite(name, values) >= 0, f"{name} must not be negative")
+        self.require(self.finite(name, detach(values)) >= 0, f"{name} must not be negative")
         return values
 
     def share(self, name: str, values: Array) -> Array:
-        self.finite(name, values)
-        self.require((values >= 0) & (values <= 1), f"{name} must lie in [0, 1]")
+        known = self.finite(name, detach(values))
+        self.require((known >= 0) & (known <= 1), f"{name} must lie in [0, 1]")
         return values
 
 

@@ -96,6 +96,12 @@ class Penalty(abc.ABC):
         crossed = (self.pool(coef * trial) <= 0) & (self.l1 > 0)
         return self.clip(jnp.where(crossed, 0, trial))
 
+    def in_use(self, coef: Array) -> Array:
+        """A mask of the features that cannot be left out, given `coef` on any leading axes."""
+        moved = (coef != 0).any(axis=tuple(range(coef.ndim - 1)))
+        forced = (self.l1 == 0) | (self.clip(np.zeros(coef.shape[-1], coef.dtype)) != 0)
+        return self.share(1.0 * (moved | forced)) > 0
+
     def share(self, values: Array) -> Array:
         """Average one value per feature over each block of features."""
         return values
@@ -127,7 +133,7 @@ class Penalty(abc.ABC):
         first = {"l1": 0, "l2": 0, "low": -np.inf, "high": np.inf}
         return self._map(lambda name, field: namespace(field).insert(field, 0, first[name]))
 
-    def take(self, features: np.ndarray, size: int) -> Self:
+    def take(self, features: Array, size: int) -> Self:
         """Keep `features`, which are whole blocks, and pad with inert ones up to `size`."""
         inert = {"l1": 1, "l2": 1, "low": 0, "high": 0}
         return self._map(lambda name, field: pad(field[..., features], size, inert[name]))

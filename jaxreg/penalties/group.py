@@ -56,12 +56,14 @@ class GroupElasticNet(Penalty):
         groups = None if self.groups is None else np.append(0, self.groups + 1)
         return dataclasses.replace(super().after_intercept(), groups=groups)
 
-    def take(self, features: np.ndarray, size: int) -> Self:
+    def take(self, features: Array, size: int) -> Self:
         taken = super().take(features, size)
         if self.groups is None:
             return taken
-        _, groups = np.unique(self.groups[features], return_inverse=True)
-        return dataclasses.replace(taken, groups=np.append(groups, np.arange(len(features), size)))
+        # A group's new id is its first place in sorted order, which is below the new count.
+        old, xp = self.groups[features], namespace(self.groups, features)
+        groups = xp.append(xp.searchsorted(xp.sort(old), old), np.arange(len(features), size))
+        return dataclasses.replace(taken, groups=groups)
 
     def _pool_features(self, values: Array) -> Array:
         if self.groups is None:

@@ -56,7 +56,7 @@ class GramLoss(Loss):
         terms += slack**2 / 2 * dual.centre * (dual.gradient - self.cross)
         return slack**2 * self.at_zero + terms.sum()
 
-    def take(self, features: np.ndarray, size: int) -> Self:
+    def take(self, features: Array, size: int) -> Self:
         gram = (
             self.gram if len(features) == self.rows else self.gram[features].take(features, axis=1)
         )

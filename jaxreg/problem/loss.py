@@ -70,7 +70,7 @@ class Loss(abc.ABC):
         """Bound the loss's Fenchel–Young term between `coef` and `scale` times the dual point."""
 
     @abc.abstractmethod
-    def take(self, features: np.ndarray, size: int) -> Self:
+    def take(self, features: Array, size: int) -> Self:
         """Restrict to the sorted `features`, in a form fit for kernels, padded to `size`."""
 
     @abc.abstractmethod

@@ -28,7 +28,7 @@ class Lanes(NamedTuple):
             self.l1[index], self.l2[index], None if self.support is None else self.support[index]
         )
 
-    def take(self, features: np.ndarray, size: int) -> Self:
+    def take(self, features: Array, size: int) -> Self:
         if self.support is None:
             return self
         return self._replace(support=pad(self.support[..., features], size))
@@ -54,18 +54,18 @@ class Problem:
             penalty = penalty.pinned(lane.support, at=penalty.clip(jnp.zeros_like(penalty.l1)))
         return dataclasses.replace(self, penalty=penalty)
 
-    def take(self, features: np.ndarray, size: int) -> Self:
+    def take(self, features: Array, size: int) -> Self:
         """Restrict to the sorted `features`, which include the free ones, padded to `size`."""
         loss, penalty = self.loss.take(features, size), self.penalty.take(features, size)
-        free = np.searchsorted(features, self.free)
+        free = (features < self.free[:, None]).sum(axis=1)
         spread = pad(self.spread[features], size, 1)
         return dataclasses.replace(self, loss=loss, penalty=penalty, free=free, spread=spread)
 
     def astype(self, dtype: np.dtype) -> Self:
-        """Hand a restricted problem over to JAX, with its real numbers in `dtype`."""
+        """A restricted problem with its real numbers in `dtype`."""
 
         def convert(leaf: Array) -> Array:
-            return jnp.asarray(leaf, dtype if jnp.issubdtype(leaf.dtype, jnp.floating) else None)
+            return leaf.astype(dtype) if leaf.dtype.kind == "f" and leaf.dtype != dtype else leaf
 
         return jax.tree.map(convert, self)
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg.arrays import Array, Scalar, matmul, namespace, pad, padded_size, pytree, static
+from jaxreg.arrays import Array, Scalar, apply, matmul, namespace, pad, padded_size, pytree, static
 from jaxreg.design import DenseColumns
 from jaxreg.families import Family
 from jaxreg.problem.loss import Dual, Loss, Scan, least_norm_solve
@@ -63,17 +63,10 @@ class RowLoss(Loss):
         outputs, features = self.shape
         if not self.quadratic:
             eta, unknowns = self.predictor(centre).astype(jnp.float32), outputs * features
-            if (
-                1 < outputs <= _LARGEST_JOINT // features
-                and self.rows * outputs * unknowns <= _JOINT_ENTRIES
-            ):
-                units = jnp.eye(outputs, dtype=eta.dtype)[:, :, None] + jnp.zeros_like(eta)
-                coupling = weights * jax.vmap(lambda unit: self.family.hessian_product(eta, unit))(
-                    units
-                )
-                return matmul(coupling[:, None] * values.T[:, None], values).reshape(
-                    unknowns, unknowns
-                )
+            fits = unknowns <= _LARGEST_JOINT and self.rows * outputs * unknowns <= _JOINT_ENTRIES
+            if outputs > 1 and fits:
+                coupled = (weights * self.family.hessian(eta))[:, None] * values.T[:, None]
+                return matmul(coupled, values).reshape(unknowns, unknowns)
             weights *= self.family.variance(self.family.mean(eta)).max(axis=0)
         root = jnp.sqrt(weights)[:, None] * values
         return root if 1.4 * self.rows < features else matmul(root.T, root)
@@ -91,7 +84,7 @@ class RowLoss(Loss):
         terms = self.family.divergence(self.y - scale * dual.residual, self.predictor(coef))
         return jnp.where(self.weights > 0, self.weights * terms, 0).sum()
 
-    def take(self, features: np.ndarray, size: int) -> Self:
+    def take(self, features: Array, size: int) -> Self:
         # Rows on a device stay as they are: padding would move a sharded X.
         rows = padded_size(self.rows, per_octave=4) if namespace(self) is np else self.rows
         y, weights, offset = jax.tree.map(
@@ -116,16 +109,8 @@ class RowLoss(Loss):
 
         The change is linearised, so the new residual is orthogonal to the columns to rounding.
         """
-        shape = len(eta), len(columns)
-
-        def change(step: Array) -> Array:
-            return self.family.hessian_product(eta, (step.reshape(*shape, 1) * columns).sum(axis=1))
-
-        def correlate(rows: Array) -> Array:
-            return (self.weights * rows[:, None] * columns).sum(axis=-1).ravel()
-
-        hessian = jax.vmap(lambda unit: correlate(change(unit)))(
-            jnp.eye(shape[0] * shape[1], dtype=eta.dtype)
-        )
-        step = least_norm_solve(hessian, correlate(residual))
-        return step.reshape(shape), change(step)
+        weighted, size = self.weights * columns, len(eta) * len(columns)
+        hessian = apply(columns, self.family.hessian(eta)[:, None] * weighted[:, None])
+        step = least_norm_solve(hessian.reshape(size, size), apply(weighted, residual).ravel())
+        step = step.reshape(len(eta), len(columns))
+        return step, self.family.hessian_product(eta, (step[..., None] * columns).sum(axis=1))

@@ -1,6 +1,7 @@
 """Bring a user's data to unit scale as a `Problem`, and coefficients back to the user's units."""
 
-from typing import NamedTuple
+import dataclasses
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from jaxreg.arrays import (
     Array,
     detach,
     divide,
+    fused,
     is_traced,
     matmul,
     namespace,
@@ -47,12 +49,16 @@ class Units:
     #: Whether feature 0 of the unit-scale problem is the intercept.
     leading_intercept: bool = static()
 
+    @fused
     def to_user(self, coef: Array) -> tuple[Array, Array]:
         """Coefficients and intercepts in the user's units."""
         slopes = coef[..., int(self.leading_intercept) :] * (self.response_scale / self.scale)
         level = coef[..., 0] if self.leading_intercept else self.response_centre
-        shift = matmul(slopes.reshape(-1, len(self.scale)), self.centre).reshape(slopes.shape[:-1])
-        return slopes, level - shift
+        return slopes, level - matmul(slopes, self.centre)
+
+    def take(self, in_use: np.ndarray) -> Self:
+        """The units of the user's features `in_use`."""
+        return dataclasses.replace(self, scale=self.scale[in_use], centre=self.centre[in_use])
 
     def from_user(self, slopes: Array, intercept: Array) -> Array:
         coef = slopes * (self.scale / self.response_scale)
@@ -87,7 +93,7 @@ def wants_gram(data: Data, lanes: int) -> bool:
     if data.is_sparse:
         return features <= min(rows, 1024) and not is_traced(data.weights)
     small = features <= (128 if lanes < 16 else 512)
-    return small or features <= min(1.5 * rows, 300 + 25 * lanes)
+    return small or features <= min(1.5 * rows, 300 + 25 * lanes + rows / 200)
 
 
 def response_of(data: Data) -> Array:

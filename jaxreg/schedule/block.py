@@ -31,19 +31,20 @@ class Points(NamedTuple):
     def on(self, features: np.ndarray, size: int | None = None) -> np.ndarray:
         """The values at other sorted `features`, padded to `size`."""
         size = len(features) if size is None else size
-        if features is self.features:
+        if np.array_equal(features, self.features):
             return np.asarray(pad(self.values, size))
-        moved = np.zeros((*self.values.shape[:-1], size))
-        _, to, source = np.intersect1d(features, self.features, True, return_indices=True)
-        moved[..., to] = self.values[..., source]
-        return moved
+        # A feature that is not among ours reads from a column of zeros after them.
+        count, wanted = len(self.features), pad(features, size, -1)
+        source = np.searchsorted(self.features, wanted)
+        source[np.append(self.features, -2)[source] != wanted] = count
+        return np.asarray(pad(self.values, count + 1)).take(source, axis=-1)
 
     def replaced(self, lanes: np.ndarray, other: Self) -> Self:
         """These points with `other` in place of the given lanes."""
         if len(lanes) == len(self.values) == len(other.values):
             return other
         union = np.union1d(self.features, other.features)
-        values = self.on(union)
+        values = self.on(union).copy()
         values[lanes] = other.on(union)
         return type(self)(union, values)
 

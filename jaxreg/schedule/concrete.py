@@ -30,9 +30,9 @@ def solve(problem: Problem, lanes: Lanes, start: Array, settings: Settings) -> S
     )
     walk, index = _Walk(problem, lanes, settings), np.arange(lanes.l1.size).reshape(lanes.l1.shape)
     if start.ndim > 2 or settings.method is not None:
-        starts = np.broadcast_to(start, walk.solution.coef.shape)
+        starts = np.broadcast_to(start, index.shape + problem.loss.shape)
         walk.apart(index.ravel(), starts.reshape(-1, *problem.loss.shape))
-        return walk.solution
+        return walk.solution()
     is_ridge = ~lanes.l1.any(axis=1)
     if is_ridge.any() and ridge.applies(problem):
         exact = ridge.closed_form(problem, lanes.l2[is_ridge].ravel())
@@ -40,7 +40,7 @@ def solve(problem: Problem, lanes: Lanes, start: Array, settings: Settings) -> S
     else:
         walk.down(index[is_ridge], np.asarray(start))
     walk.down(index[~is_ridge], np.asarray(start))
-    return walk.solution
+    return walk.solution()
 
 
 def _in_float64(leaf: Any) -> Any:
@@ -54,7 +54,7 @@ def _in_float64(leaf: Any) -> Any:
 
 
 class _Walk:
-    """Fills in a `Solution`. Lanes are named by their flat position in the grid."""
+    """Collects solved blocks. Lanes are named by their flat position in the grid."""
 
     def __init__(self, problem: Problem, lanes: Lanes, settings: Settings) -> None:
         self.problem, self.settings, self.sets = problem, settings, WorkingSets(problem, settings)
@@ -62,11 +62,25 @@ class _Walk:
         self.strength = np.asarray(self.lanes.l1 + self.lanes.l2)
         room = max(_MOST_ENTRIES // (self.sets.outputs * self.sets.size), 1)
         self.most_lanes = min(room, plan.block_lanes(self.sets.size))
+        self._coefs: list[tuple[np.ndarray, Points]] = []
         shape = lanes.l1.shape
-        coef, (loss, objective, gap) = np.zeros(shape + problem.loss.shape), np.zeros((3, *shape))
-        self.solution = Solution(
-            coef, loss, objective, gap, np.zeros(shape, int), np.ones(shape, bool)
-        )
+        self._facts = {name: np.zeros(shape) for name in ("loss", "objective", "gap")}
+        self._facts["n_iter"] = np.zeros(shape, int)
+        self._exists = np.ones(shape, bool)
+
+    def solution(self) -> Solution:
+        """On the features that any block used, since a wide path is mostly zeros."""
+        in_use = np.zeros(self.sets.size, bool)
+        for _, points in self._coefs:
+            in_use[points.features] = True
+        features = np.flatnonzero(in_use)
+        values = np.empty((self._exists.size, self.sets.outputs, len(features)))
+        while self._coefs:
+            index, points = self._coefs.pop()
+            values[index] = points.on(features)
+        values = values.reshape(*self._exists.shape, *values.shape[1:])
+        mask = None if in_use.all() else in_use
+        return Solution(values, exists=self._exists, in_use=mask, **self._facts)
 
     def apart(self, index: np.ndarray, starts: np.ndarray, exact: bool = False) -> None:
         """Solve lanes that each have their own start, which may be `exact` already."""
@@ -100,11 +114,12 @@ class _Walk:
                 block, forecast = trail.continued(self.lanes.select(members))
                 self._settle(block, forecast, origin.rows(np.zeros(len(members), int)))
                 self._record(members, block)
-                trail = Trail.after(block, len(rows))
+                if members is not blocks[-1]:
+                    trail = Trail.after(block, len(rows))
 
     def _blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Split the columns into runs whose alphas are close enough to share a factorisation."""
-        least = np.exp(-plan.block_span(self.sets.size, self.problem.loss.quadratic))
+        least = np.exp(-plan.block_span(self.problem.loss, len(rows)))
         strength, first, most = self.strength[rows], 0, self.most_lanes // len(rows)
         while first < rows.shape[1]:
             close = strength[:, first : first + most] >= least * strength[:, first, None]
@@ -134,16 +149,11 @@ class _Walk:
             self.sets.run(block, "newton")
 
     def _record(self, index: np.ndarray, block: Block) -> None:
-        solution, (features, values) = self.solution, block.coef
-        coef = np.reshape(solution.coef, (-1, *self.problem.loss.shape))
-        if len(features) == self.sets.size:
-            coef[index] = values
-        else:
-            coef[index[:, None], :, features] = values.transpose(0, 2, 1)
-        for name in ("loss", "objective", "gap", "n_iter"):
-            getattr(solution, name).flat[index] = getattr(block, name)
+        self._coefs.append((index, block.coef))
+        for name, field in self._facts.items():
+            field.flat[index] = getattr(block, name)
         if self._may_lack_optimum(index):
-            np.asarray(solution.exists).flat[index] = self.sets.optima_exist(block)
+            self._exists.flat[index] = self.sets.optima_exist(block)
 
     def _may_lack_optimum(self, index: np.ndarray) -> bool:
         """Whether more than an intercept is unpenalised, in a loss that can fall for ever."""

@@ -4,12 +4,14 @@ Costs are counted in multiplications, with elementwise work at its measured equi
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import jax
+import numpy as np
 
-from jaxreg.arrays import Array, is_traced, namespace, padded_size, pytree, static
-from jaxreg.problem import GramLoss, Loss
+from jaxreg.arrays import Array, is_traced, namespace, padded_size, pytree, scatter, static
+from jaxreg.design import DenseColumns
+from jaxreg.problem import GramLoss, Loss, RowLoss
 from jaxreg.schedule.kernels import Kernel
 from jaxreg.solvers.loop import Limits
 from jaxreg.solvers.newton import is_direct
@@ -19,6 +21,7 @@ BIASES = (1.0, 1 / 16, 1.0, 4.0)
 #: Smaller working sets would save less than their compilation costs.
 SMALLEST_SET = 128
 SMALLEST_NEWTON_SET = 64
+_LARGEST_TRACED_SET = 1024
 _NEWTON_STEPS = 500
 #: Work that takes about as long as calling a kernel, some 50 microseconds.
 _CALL = 2**21
@@ -35,13 +38,23 @@ class Settings:
 class Solution(NamedTuple):
     """Fits at unit scale, over the leading axes of their lanes."""
 
-    coef: Array
+    #: The coefficients of the features `in_use`.
+    values: Array
     loss: Array
     objective: Array
     gap: Array
     n_iter: Array
     #: False where the problem was found to have no optimum.
     exists: Array
+    #: A mask outside which all coefficients are zero, or None for every feature.
+    in_use: np.ndarray | None = None
+
+    @property
+    def coef(self) -> Array:
+        return scatter(self.values, self.in_use)
+
+    def widened(self) -> Self:
+        return self._replace(values=self.coef, in_use=None)
 
 
 class Pace(NamedTuple):
@@ -69,14 +82,17 @@ def pace(loss: Loss, lanes: int) -> Pace:
     is_gram = isinstance(loss, GramLoss)
     certificate = outputs * (4 * features**2 if is_gram else loss.rows * (6 * features + 400))
     # An exact model is worth many steps on a tiny problem; any other needs re-centring.
+    # A trace makes no call, and may be one of thousands under `vmap`.
+    traced = is_traced(loss)
     overhead = _CALL // (2 * lanes) if loss.quadratic else 0
-    stride = min(max((certificate + overhead) // (2 * step), 10), 40)
+    overhead = min(overhead, 36 * step) if traced else overhead
+    stride = min(max((certificate + overhead) // (2 * step), 10), 40 if loss.quadratic else 24)
     cycle = stride * step + certificate
     # A CPU is at full speed on 8 vectors, and beyond that only waits for the slowest lane.
     width = max(8 if outputs <= 8 else 4, _CALL // cycle // 8 * 8)
     width = min(width, lanes) if jax.default_backend() == "cpu" else lanes
     # A single concrete fit also pays for all the checks and the scaling.
-    call = _CALL * (8 if lanes == 1 and not is_traced(loss) else 1)
+    call = _CALL * (8 if lanes == 1 and not traced else 1)
     spare = min(call // (lanes * cycle) * stride, 800)
     # A round should outlast its factorisation, which costs about `features` steps of one lane.
     cycles = math.ceil(max(80, features / 3, spare) / stride)
@@ -105,9 +121,12 @@ def newton_is_cheaper(loss: Loss, support: int) -> bool:
     )
 
 
-def block_span(features: int, quadratic: bool) -> float:
+def block_span(loss: Loss, ratios: int) -> float:
     """The range of log(alpha) in one block. A model that is exact can be shared further."""
-    return 0.4 if not quadratic else 3.5 if features <= 64 else 0.8
+    features = loss.shape[1]
+    span = 0.4 if not loss.quadratic else 3.5 if features <= 64 else 0.8
+    # Few ratios leave a block too small to repay its visit, unless a longer one swells its set.
+    return span * (2.2 if ratios <= 2 and features <= loss.rows else 1)
 
 
 def block_lanes(features: int) -> int:
@@ -118,6 +137,15 @@ def lane_count(lanes: int) -> int:
     return 1 if lanes == 1 else padded_size(lanes, smallest=8)
 
 
+def traced_working_size(loss: Loss) -> int | None:
+    """The one size that a trace's working sets have, if they would save more than they cost."""
+    if not isinstance(loss, RowLoss) or not isinstance(loss.X, DenseColumns):
+        return None
+    # A lasso keeps at most one feature for each row.
+    size = min(padded_size(3 * loss.rows // 2, smallest=SMALLEST_SET), _LARGEST_TRACED_SET)
+    return size if 3 * size <= loss.shape[1] else None
+
+
 def working_size(wanted: int, features: int, smallest: int | None = None) -> int:
     """The padded size for `wanted` features; one that can hold them all, if that is not far off.
 
@@ -125,4 +153,5 @@ def working_size(wanted: int, features: int, smallest: int | None = None) -> int
     """
     smallest = smallest or SMALLEST_SET * (2 if features > 2048 else 1)
     size = padded_size(wanted, per_octave=1 if wanted <= 512 else 2, smallest=smallest)
-    return padded_size(features, per_octave=8) if 1.7 * size >= features else size
+    reach = 1.7 if size <= 512 else 1.25
+    return padded_size(features, per_octave=8) if reach * size >= features else size

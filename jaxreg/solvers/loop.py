@@ -96,10 +96,9 @@ def run(
         iterate = method.advance(at_lane, old.iterate, steps)
         gap = at_lane.gap(iterate.coef, iterate.dual)
         closed = gap <= jnp.minimum(_ATTAINABLE * at_lane.resolution(iterate.coef), _RUIN)
-        # A gap may be the square of the coefficients' error, which takes as long again to end.
-        spare = jnp.where(
-            closed | (gap <= limits.tol**2), jnp.minimum(old.spare, 2 * n_iter), old.spare
-        )
+        # A gap may be the square of the coefficients' error, which takes longer to end.
+        enough = jnp.minimum(old.spare, 3 * n_iter // 2)
+        spare = jnp.where(closed | (gap <= limits.tol**2), enough, old.spare)
         return _Progress(stored(iterate), gap, n_iter, closed | (gap <= limits.tol), spare)
 
     def cycle(progress: _Progress) -> _Progress:

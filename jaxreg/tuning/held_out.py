@@ -101,8 +101,7 @@ def _score(
     slopes = np.zeros((2, coef.shape[1]))
     if with_slopes:
         coef_bar = _to_unit_scale(units, coef, product(rows.X.T, eta_bar), eta_bar.sum(axis=1))
-        penalty = problem.penalty
-        used = np.flatnonzero(penalty.share(1.0 * (coef.any(axis=0) | (penalty.l1 == 0))))
+        used = np.flatnonzero(problem.penalty.in_use(coef))
         size = plan.working_size(len(used), coef.shape[1])
         on_face = (pad(np.asarray(array)[:, used], size) for array in (coef, coef_bar))
         found = _adjoint(problem.take(used, size), lanes, *on_face)
@@ -135,8 +134,8 @@ def _adjoint(problem: Problem, lanes: Lanes, coef: Array, coef_bar: Array) -> Ar
 
     def move(change: Array) -> Array:
         def differentiate(function: Callable[[Array], Any]) -> Any:
-            return jax.jvp(function, (ones,), (change,))[1]
+            return jax.jvp(function, (ones,), (change,), has_aux=True)[1:]
 
-        return implicit.tangents(pose, ones, differentiate, coef[None, None])[0][0, 0]
+        return implicit.tangents(pose, differentiate, coef[None, None])[0][0, 0]
 
     return jax.vjp(move, ones)[1](coef_bar)[0]

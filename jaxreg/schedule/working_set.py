@@ -130,6 +130,7 @@ class WorkingSets:
         # Only a padded size below the feature count can leave features out, which need a check.
         static = {"kernel": kernel, "width": pace.width_of(kernel), "residuals": size < self.size}
         outcome = kernels.run(cut, *arguments, limits, bias, **static)
+        outcome.gap.block_until_ready()  # This wait heeds Ctrl-C, and NumPy's would not.
         return pace, jax.tree.map(lambda field: _fetch(field)[: len(which)], outcome)
 
     def _objections(

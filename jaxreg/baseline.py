@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxreg import implicit
 from jaxreg.arrays import Array, detach, is_traced, namespace, pad
-from jaxreg.problem import GramLoss, Lanes, Problem, RowLoss
+from jaxreg.problem import GramLoss, Lanes, Problem
 from jaxreg.problem.data import Data
 from jaxreg.problem.scaling import Scaled
 from jaxreg.schedule import Settings, Solution
@@ -57,7 +57,7 @@ def baseline(data: Data, scaled: Scaled) -> Baseline:
     coef = solution.coef[0, 0]
     if isinstance(loss, GramLoss):
         return Baseline(coef, -loss.gradient(coef), solution.loss[0, 0])
-    assert isinstance(loss, RowLoss)
+    loss = scaled.rows
     size = len(used) + 1
     eta = loss.take(used, size).predictor(pad(coef[:, used], size))[:, : loss.rows]
     dual = loss.X.correlate(loss.weights * (loss.y - loss.family.mean(eta)))

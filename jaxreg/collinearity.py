@@ -1,55 +1,138 @@
-"""Where a gap cannot be trusted: unpenalised columns that are nearly, but not quite, collinear.
+"""Unpenalised columns that are nearly, but not quite, collinear.
 
 A gradient at rounding level proves little along a direction whose curvature is below rounding
-too. Exact collinearity is harmless, since there is nothing to gain along it.
+too, so such fits are made again in an orthonormal basis of those columns. Exact collinearity is
+harmless, since there is nothing to gain along it.
 """
 
+import dataclasses
+from typing import NamedTuple
+
+import jax
 import numpy as np
 
-from jaxreg.arrays import is_traced, namespace
-from jaxreg.design import DenseColumns
+from jaxreg import schedule
+from jaxreg.arrays import Array, is_traced, namespace
+from jaxreg.design import DenseColumns, DenseDesign
+from jaxreg.penalties import Penalty
 from jaxreg.problem import GramLoss, Lanes
 from jaxreg.problem.scaling import Scaled
-from jaxreg.schedule import Solution
+from jaxreg.schedule import Settings, Solution
 
-#: Singular values, as shares of the largest, between exact collinearity and what products resolve.
-_EXACT, _RESOLVED = 1e-13, 1e-7
+#: Singular values, as shares of the largest, that count as zero, and that need no new basis.
+_EXACT, _RESOLVED = 1e-13, 1e-4
+#: Past this, a gap from the original columns is void.
+_TRUSTED_CONDITION = 1e7
 _NO_PENALTY = 1e-14
 _MOST_ENTRIES = 2**27
+_ROUNDING = 4 * np.finfo(float).eps
 
 
-def is_unresolved(scaled: Scaled, lanes: Lanes, solution: Solution) -> np.ndarray:
-    """Which lanes leave such columns unpenalised. Known only for concrete data on the host."""
-    verdict, penalty = np.zeros(lanes.l1.shape, bool), scaled.problem.penalty
-    if is_traced(solution.values):
-        return verdict
+class _Basis(NamedTuple):
+    features: np.ndarray
+    #: The features' columns times this matrix are orthonormal, or zero.
+    mixing: np.ndarray
+    condition: float
+
+
+def resolved(scaled: Scaled, lanes: Lanes, solution: Solution, settings: Settings) -> Solution:
+    """Refit the lanes that leave such columns unpenalised, if the data are concrete on the host."""
+    if is_traced(solution):
+        return solution
+    penalty = scaled.problem.penalty
     strength, factor = np.asarray(lanes.l1 + lanes.l2), np.asarray(penalty.l1 + penalty.l2)
-    if np.count_nonzero(strength.min() * factor < _NO_PENALTY) < 2 + scaled.design.intercept:
-        return verdict
-    seen: dict[bytes, bool] = {}
-    coef = solution.coef
-    for lane in np.ndindex(strength.shape) if namespace(scaled.design) is np else ():
-        free = strength[lane] * factor < _NO_PENALTY
-        if penalty.low is not None and penalty.high is not None:
-            free &= ((penalty.low < coef[lane]) & (coef[lane] < penalty.high)).any(axis=0)
-        if free.tobytes() not in seen:
-            seen[free.tobytes()] = _nearly_collinear(scaled, np.flatnonzero(free))
-        verdict[lane] = seen[free.tobytes()]
-    return verdict
+    few = np.count_nonzero(strength.min() * factor < _NO_PENALTY) < 2 + scaled.rows.X.intercept
+    if few or namespace(scaled.rows) is not np:
+        return solution
+    solution, free = solution.widened(), strength[..., None] * factor < _NO_PENALTY
+    if penalty.low is not None and penalty.high is not None:
+        free &= ((penalty.low < solution.coef) & (solution.coef < penalty.high)).any(axis=-2)
+    for mask in {mask.tobytes(): mask for mask in free.reshape(strength.size, -1)}.values():
+        if (basis := _basis(scaled, np.flatnonzero(mask))) is not None:
+            which = (free == mask).all(axis=-1)
+            chosen = Lanes(lanes.l1[which][None], lanes.l2[which][None])
+            if basis.condition > _TRUSTED_CONDITION:
+                np.asarray(solution.gap)[which] = solution.objective[which] / scaled.problem.unit
+            if (refit := _refit(scaled, chosen, basis, settings)) is not None:
+                _adopt(solution, which, refit, scaled.problem.penalty)
+    return solution
 
 
-def _nearly_collinear(scaled: Scaled, features: np.ndarray) -> bool:
-    loss, rows = scaled.problem.loss, len(scaled.weights)
+def _basis(scaled: Scaled, features: np.ndarray) -> _Basis | None:
+    """None if the columns will do as they are, or are too large to tell."""
+    loss, rows = scaled.problem.loss, scaled.rows.rows
+    spread = scaled.problem.spread[features]
     if len(features) < 2 or rows * len(features) > _MOST_ENTRIES:
-        return False
+        return None
     if isinstance(loss, GramLoss):
-        values = np.linalg.eigvalsh(loss.gram[np.ix_(features, features)])
-        if values[0] > 100 * _RESOLVED**2 * values[-1]:
-            return False
-    columns = scaled.design.take(features, len(features), rows)
+        squares = np.linalg.eigvalsh(
+            loss.gram[np.ix_(features, features)] / np.outer(spread, spread)
+        )
+        if squares[0] > _RESOLVED**2 * squares[-1]:
+            return None
+    columns = scaled.rows.X.take(features, len(features), rows)
     if not isinstance(columns, DenseColumns):
-        return False
-    root = columns.values * np.sqrt(scaled.weights)[:, None] / scaled.problem.spread[features]
-    values = np.linalg.svdvals(root)
-    exact = max(_EXACT, rows * np.finfo(float).eps)
-    return bool(np.any((values > exact * values[0]) & (values < _RESOLVED * values[0])))
+        return None
+    root = columns.values * np.sqrt(scaled.rows.weights)[:, None] / spread
+    _, values, vectors = np.linalg.svd(np.linalg.qr(root, mode="r"), full_matrices=False)
+    values = values[values > max(_EXACT, rows * np.finfo(float).eps) * values[0]]
+    if not values.size or values[-1] > _RESOLVED * values[0]:
+        return None
+    mixing = np.zeros((len(features), len(features)))
+    mixing[:, : len(values)] = vectors[: len(values)].T / values / spread[:, None]
+    return _Basis(features, mixing, values[0] / values[-1])
+
+
+def _refit(scaled: Scaled, lanes: Lanes, basis: _Basis, settings: Settings) -> Solution | None:
+    """Solve with the basis in place of its features and without their bounds, and map back."""
+    problem, (rows, count) = scaled.problem, scaled.rows.X.shape
+    if settings.method is not None or rows * count > _MOST_ENTRIES:
+        return None
+    columns = scaled.rows.X.take(np.arange(count), count, rows)
+    if not isinstance(columns, DenseColumns):
+        return None
+    X, mixed = np.asarray(columns.values), np.isin(np.arange(count), basis.features)
+    X[:, mixed] = X[:, mixed] @ basis.mixing
+    design = DenseDesign(X, np.zeros(count), np.zeros(count), np.ones(count))
+    penalty = problem.penalty
+    if penalty.low is not None and penalty.high is not None:
+        low, high = np.where(mixed, -np.inf, penalty.low), np.where(mixed, np.inf, penalty.high)
+        penalty = dataclasses.replace(penalty, low=low, high=high)
+    rebased = dataclasses.replace(
+        problem,
+        loss=dataclasses.replace(scaled.rows, X=design),
+        penalty=penalty.scaled(~mixed, ~mixed),
+        spread=np.where(mixed, 1, problem.spread),
+    )
+    start = penalty.clip(np.zeros(problem.loss.shape))
+    solution = schedule.solve(rebased, lanes, start, settings).widened()
+    coef = np.asarray(solution.coef)
+    coef[..., mixed] = coef[..., mixed] @ basis.mixing.T
+    # The basis is exact for columns a rounding error away, which huge coefficients magnify.
+    size = _ROUNDING * np.abs(coef * (problem.spread + _offsets(scaled))).sum(axis=(-2, -1))
+    magnitude, loss = float(scaled.rows.magnitude), np.abs(solution.loss)
+    error = size * (np.sqrt(2 * magnitude * loss) + magnitude * size)
+    error += (_ROUNDING * basis.condition) ** 2 * loss
+    # A penalty too small to matter to the solver may still matter to such coefficients.
+    neglected = problem.penalty.scaled(
+        mixed * lanes.l1[..., None, None], mixed * lanes.l2[..., None, None]
+    )
+    extra = neglected.terms(coef).sum(axis=(-2, -1))
+    gap = solution.gap + (error + extra) / problem.unit
+    return solution._replace(gap=gap, objective=solution.objective + extra)
+
+
+def _offsets(scaled: Scaled) -> Array:
+    """The columns' means at unit scale, less what averaging over rows takes off their rounding."""
+    units = scaled.units
+    means = np.append(np.zeros(int(units.leading_intercept)), units.centre / units.scale)
+    return np.abs(means) / np.sqrt(scaled.rows.rows)
+
+
+def _adopt(solution: Solution, which: np.ndarray, refit: Solution, penalty: Penalty) -> None:
+    """Overwrite the lanes `which` with their refits, where those keep within the bounds."""
+    feasible = (penalty.clip(refit.coef) == refit.coef).all(axis=(-2, -1))
+    taken = which.copy()
+    taken[which] = feasible[0]
+    for old, new in zip(jax.tree.leaves(solution), jax.tree.leaves(refit), strict=True):
+        old[taken] = new[feasible]

@@ -102,7 +102,7 @@ def _spending(model: Model, l1_ratio: Array, coef: Array) -> Array:
 def _excess(question: _Question, alpha: Array, start: Array) -> tuple[Array, Solution]:
     model, l1_ratio, budget, _ = question
     lanes = lanes_of(alpha, l1_ratio)
-    solution = implicit.solve(model.scaled.problem, lanes, start, model.settings)
+    solution = model.solve(lanes, start, model.settings)
     return _spending(model, l1_ratio, solution.coef[0, 0]) - budget, solution
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxreg import implicit
 from jaxreg.arrays import Array, detach, divide, is_traced, namespace, pytree, scatter, static
 from jaxreg.baseline import Baseline, baseline, with_fitted_null
-from jaxreg.collinearity import is_unresolved
+from jaxreg.collinearity import resolved
 from jaxreg.inputs.matrix import check_moments, check_size
 from jaxreg.inputs.options import Request
 from jaxreg.inputs.values import Checks, as_real
@@ -54,31 +54,30 @@ class Model:
         settings = Settings(
             0.0 if exact else tol, self.settings.max_iter * valid, self.settings.method
         )
-        solution = implicit.solve(self.scaled.problem, lanes, self.start, settings)
-        gap, unresolved = solution.gap, is_unresolved(self.scaled, lanes, solution)
-        if unresolved.any():
-            gap = np.where(
-                unresolved, np.maximum(gap, solution.objective / self.scaled.problem.unit), gap
-            )
+        solution = self.solve(lanes, self.start, settings)
         final = self._relaxed(solution, settings) if self.relax else solution
-        converged = (gap <= tol) & (final.gap <= tol) & solution.exists & final.exists & valid
+        converged = (solution.gap <= tol) & (final.gap <= tol) & solution.exists & final.exists
 
         coef, intercept = self._in_user_units(final, alpha)
-        xp = namespace(converged, alpha, l1_ratio)
+        xp = namespace(converged, valid, alpha, l1_ratio)
         return Path(
             coef=coef,
             intercept=intercept,
             alpha=alpha,
             l1_ratio=namespace(l1_ratio).broadcast_to(l1_ratio, alpha.shape),
             objective=solution.objective * self.scaled.units.response_scale**2,
-            gap=gap,
-            converged=xp.asarray(converged),
+            gap=solution.gap,
+            converged=xp.asarray(converged & valid),
             n_iter=solution.n_iter + final.n_iter * self.relax,
             deviance_explained=1 - divide(final.loss, self.scaled.start_loss, 1.0),
             tol=tol,
             family=self.data.family,
             feature_names=self.data.feature_names,
         )
+
+    def solve(self, lanes: Lanes, start: Array, settings: Settings) -> Solution:
+        solution = implicit.solve(self.scaled.problem, lanes, start, settings)
+        return resolved(self.scaled, lanes, solution, settings)
 
     def baseline(self) -> Baseline:
         """The fit that an infinite alpha gives."""

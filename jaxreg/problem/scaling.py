@@ -74,9 +74,8 @@ class Scaled:
 
     problem: Problem
     units: Units
-    #: The standardised columns and the weights, which a problem in Gram form no longer has.
-    design: Design
-    weights: Array
+    #: The loss over the rows, which a problem in Gram form no longer has.
+    rows: RowLoss
     #: The null model: no feature, and an intercept that with an offset is yet to be fitted.
     start: Array
     #: The loss at `start`.
@@ -152,11 +151,11 @@ def scale(data: Data, summary: Summary) -> Scaled:
     if family.quadratic:
         y = residual / response_scale
         start_loss = (weights * y**2).sum() / 2
-        loss = RowLoss(design, y, weights, None, family)
+        loss = rows = RowLoss(design, y, weights, None, family)
         if moments.square.ndim == 2:
             loss = GramLoss(_gram(moments, variance > 0, kept, column_scale), cross, start_loss)
     else:
-        loss = RowLoss(design, data.y, weights, data.offset, family)
+        loss = rows = RowLoss(design, data.y, weights, data.offset, family)
         level = family.link(response_mean) if leading else 0 * response_mean
         if leading and data.offset is not None:
             level = level - _mean(data.offset, weights)
@@ -173,7 +172,7 @@ def scale(data: Data, summary: Summary) -> Scaled:
     problem = Problem(
         loss, penalty, _free(data, leading), unit, _lead(spread, np.ones(int(leading)))
     )
-    return Scaled(problem, units, design, weights, start, start_loss, cross)
+    return Scaled(problem, units, rows, start, start_loss, cross)
 
 
 def _mean(rows: Array, weights: Array) -> Array:

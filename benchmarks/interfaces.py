@@ -15,6 +15,8 @@ from workloads import simulated
 import jaxreg as jr
 from jaxreg import estimators
 
+LIBRARIES = estimators, linear_model
+
 
 def compare(rows: int, features: int, seed: int) -> None:
     data, random = simulated(rows, features, "chain", 0.7, seed), np.random.default_rng(seed)
@@ -29,18 +31,29 @@ def compare(rows: int, features: int, seed: int) -> None:
     def lasso() -> object:
         return linear_model.Lasso(alpha).fit(X, y)
 
+    def search() -> object:
+        return linear_model.LassoCV(eps=1e-2).fit(X, y)
+
+    labels, strength = y > 0, 0.01 * rows
     jobs = {
         "solve": (lambda: jr.solve(X, y, alpha=alpha), lasso),
         "jit(solve), float32": (lambda: compiled(*on_device), lasso),
         "Lasso.fit": (lambda: estimators.Lasso(alpha).fit(X, y), lasso),
+        "Ridge.fit": tuple(
+            lambda library=library: library.Ridge(strength).fit(X, y) for library in LIBRARIES
+        ),
+        "LogisticRegression.fit": tuple(
+            lambda library=library: library.LogisticRegression(C=1 / strength, max_iter=10**4).fit(
+                X, labels
+            )
+            for library in LIBRARIES
+        ),
         "path": (
             lambda: jr.path(X, y),
             lambda: linear_model.lasso_path(centred, y, eps=1e-3 if rows > features else 1e-2),
         ),
-        "cross_validate": (
-            lambda: jr.cross_validate(X, y, folds=5, alpha_min_ratio=1e-2),
-            lambda: linear_model.LassoCV(eps=1e-2).fit(X, y),
-        ),
+        "cross_validate": (lambda: jr.cross_validate(X, y, folds=5, alpha_min_ratio=1e-2), search),
+        "tune": (lambda: jr.tune(X, y, folds=5, over=("alpha",)), search),
         "predict": (lambda: fit.predict(X), lambda: model.predict(X)),
     }
     for name, (ours, theirs) in jobs.items():

@@ -67,14 +67,25 @@ def verdict(seed: int, families: tuple[str, ...]) -> str:
     return "converged" if fit.converged else "FAULT: not converged"
 
 
+def kind(seed: int, families: tuple[str, ...]) -> str:
+    """What the problem's kernels depend on. Problems of a kind run together, to compile once."""
+    X, y, options = random_problem(seed, families)
+    given = sorted(options.keys() & {"bounds", "feature_groups", "offset"})
+    return str((options["family"], X.shape[0], y.ndim, options.get("grouped"), given))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--families", nargs="+", default=FAMILIES)
     arguments, tally = parser.parse_args(), collections.Counter[str]()
-    for seed in range(arguments.first, arguments.first + arguments.count):
-        outcome = verdict(seed, tuple(arguments.families))
+    families, seeds = (
+        tuple(arguments.families),
+        range(arguments.first, arguments.first + arguments.count),
+    )
+    for seed in sorted(seeds, key=lambda seed: kind(seed, families)):
+        outcome = verdict(seed, families)
         tally[outcome] += 1
         if outcome.startswith("FAULT"):
             print(f"seed {seed}: {outcome}", flush=True)

@@ -20,6 +20,7 @@ Array: TypeAlias = jax.Array | np.ndarray
 Scalar: TypeAlias = Array | float
 Condition: TypeAlias = Array | np.bool_ | bool
 T = TypeVar("T")
+_FLOAT32_ROOM = 1e30
 _HOST_TYPES = (np.ndarray, np.generic, float, int)
 
 
@@ -140,6 +141,11 @@ def divide(a: Scalar, b: Scalar, otherwise: Scalar = 0.0) -> Array:
     """`a / b` where b is positive, and `otherwise` elsewhere, with finite derivatives."""
     xp = namespace(a, b, otherwise)
     return xp.where(b > 0, a / xp.where(b > 0, b, 1), otherwise)
+
+
+def within_float32(values: Array) -> Array:
+    """Round to float32 without overflow: a row of no weight may be huge, and 0·inf is not 0."""
+    return values.clip(-_FLOAT32_ROOM, _FLOAT32_ROOM).astype(np.float32)
 
 
 def pad(array: Array, size: int, fill: float = 0, axis: int = -1) -> Array:

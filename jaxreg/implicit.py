@@ -15,7 +15,7 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 from jax.flatten_util import ravel_pytree
 
-from jaxreg import schedule
+from jaxreg import compiling, schedule
 from jaxreg.arrays import Array, as_jax, detach, is_traced, largest, pad
 from jaxreg.problem import Lanes, Problem
 from jaxreg.schedule import Settings, Solution, plan
@@ -23,6 +23,7 @@ from jaxreg.solvers.face import face_at, smooth_gradient
 from jaxreg.solvers.linear import conjugate_residuals
 
 T = TypeVar("T")
+_MOST_KINKS = 8
 #: Maps a function of the inputs, which returns (value, extra), to (value's tangent, extra).
 Differentiate = Callable[[Callable[[T], tuple[Any, Any]]], tuple[Any, Any]]
 
@@ -108,7 +109,7 @@ def _solve_jvp(
 ) -> tuple[Solution, Solution]:
     problem, lanes, start, settings = inputs
     # The gap bounds the objective, but a derivative is only as good as the coefficients.
-    fine = 1e-12 if jnp.result_type(float) == jnp.float64 else 1e-5
+    fine = 1e-12 if jnp.result_type(float) == jnp.float64 else 1e-6
     if not is_traced(detach(inputs)):
         fine = min(fine, 1e-9)
     settings = dataclasses.replace(settings, tol=min(settings.tol, fine))
@@ -123,7 +124,7 @@ def _solve_jvp(
         return inputs[0].take(features, size).astype(dtype), inputs[1].take(features, size)
 
     if dtype == jnp.float32 and is_traced(detach(coef)):
-        coef = coef + _polish(*detach((*restrict(inputs), coef)))
+        coef = _polished(*detach((*restrict(inputs), coef)))
     coef_dot, loss_dot, objective_dot = tangents(restrict, differentiate, coef)
     place = np.full(count, size)
     place[features] = np.arange(len(features))
@@ -144,7 +145,7 @@ def _features_in_use(problem: Problem, lanes: Lanes, coef: Array) -> tuple[np.nd
 
 
 def _over_lanes(function: Callable[..., T]) -> Callable[..., T]:
-    """Compile a function of one grid point's problem to run over (rows, alphas) lanes."""
+    """Map a function of one grid point's problem over (rows, alphas) lanes."""
 
     def at_lane(problem: Problem, lane: Lanes, *arguments: Array) -> T:
         return function(problem.at(lane), *arguments)
@@ -152,7 +153,7 @@ def _over_lanes(function: Callable[..., T]) -> Callable[..., T]:
     def over_lanes(problem: Problem, *batched: Any) -> T:
         return jax.vmap(jax.vmap(functools.partial(at_lane, problem)))(*batched)
 
-    return jax.jit(over_lanes)
+    return over_lanes
 
 
 @_over_lanes
@@ -177,14 +178,26 @@ def _newton_step(problem: Problem, lanes: Lanes, coef: Array, gradient: Array) -
     return wide.at[..., features].add(narrow)
 
 
-@jax.jit
-def _polish(problem: Problem, lanes: Lanes, coef: Array) -> Array:
-    """A Newton step within the face: a gap in float32 vouches for three digits at best."""
-    step = _newton_step(problem, lanes, coef, _over_lanes(smooth_gradient)(problem, lanes, coef))
-    reach = _over_lanes(lambda at, *move: at.penalty.reach(*move))(problem, lanes, coef, step)
-    return jnp.where(reach[..., None, None] > 1, step, 0)
+@compiling.kernel
+def _polished(problem: Problem, lanes: Lanes, coef: Array) -> Array:
+    """Newton steps, each as far as the next kink: a gap in float32 vouches for three digits."""
+
+    @_over_lanes
+    def move(problem: Problem, coef: Array, step: Array) -> tuple[Array, Array]:
+        reach = problem.penalty.reach(coef, step) * (1 + 8 * jnp.finfo(coef.dtype).eps)
+        return problem.penalty.confine(coef, coef + jnp.minimum(reach, 1) * step), reach < 1
+
+    def polish(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        coef, _, count = carry
+        gradient = _over_lanes(smooth_gradient)(problem, lanes, coef)
+        coef, stopped = move(problem, lanes, coef, _newton_step(problem, lanes, coef, gradient))
+        return coef, stopped.any(), count + 1
+
+    first: tuple[Any, ...] = (coef, jnp.asarray(True), 0)
+    return jax.lax.while_loop(lambda c: c[1] & (c[2] < _MOST_KINKS), polish, first)[0]
 
 
+@compiling.kernel
 @_over_lanes
 def _conditions(problem: Problem, coef: Array) -> tuple[Array, Array, Array, Array]:
     """How the inputs act with the face held still: only a bound carries its coefficient along."""
@@ -201,7 +214,7 @@ def _conditions(problem: Problem, coef: Array) -> tuple[Array, Array, Array, Arr
     return coef, smooth_gradient(problem, coef), loss, loss + penalty.value(coef)
 
 
-@jax.jit
+@compiling.kernel
 def _follow(
     problem: Problem,
     lanes: Lanes,

@@ -178,3 +178,16 @@ def test_nested_with_jit_and_vmap(x64):
     assert_allclose(
         jax.grad(lambda a: jax.vmap(jax.jit(loss))(a).sum())(alphas), expected, rtol=1e-5
     )
+
+
+def test_a_float32_trace_finds_the_support_at_small_alphas(dataset):
+    data = dataset("leukemia")
+
+    def coef(alpha, **options):
+        return jr.solve(data["X"], data["y"], alpha=alpha, family="binomial", **options).coef
+
+    slope = jax.jit(jax.jacfwd(lambda alpha: coef(alpha, standardize=True)))
+    for alpha in 0.00484, 0.00364, 0.0005:
+        ahead, behind = (coef(alpha * m, standardize=True, tol=1e-13) for m in (1.0001, 0.9999))
+        exact = (ahead - behind) / (2e-4 * alpha)
+        assert np.linalg.norm(slope(alpha) - exact) <= 1e-3 * np.linalg.norm(exact)

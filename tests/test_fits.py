@@ -220,6 +220,33 @@ def test_every_sparse_format(layout):
     assert_allclose(fit.predict(sparse), dense.predict(counts), atol=1e-7)
 
 
+@pytest.mark.parametrize("hold", [np.asarray, scipy.sparse.csc_array])
+@pytest.mark.parametrize("unit", [1e-60, 1e60])
+def test_working_sets_in_units_beyond_float32(unit, hold):
+    X, y = simulate(40, 600)
+    coef = jr.solve(X, y, alpha=0.1, tol=1e-12).coef
+    options = {"alpha": 0.1 * unit, "tol": 1e-12}
+    assert_allclose(jr.solve(hold(X), y * unit, **options).coef / unit, coef, atol=1e-6)
+    assert_allclose(jr.solve(hold(X * unit), y, **options).coef * unit, coef, atol=1e-6)
+    path = jr.path(hold(X), y * unit, alphas=10, tol=1e-12)
+    assert_allclose(path.coef / unit, jr.path(X, y, alphas=10, tol=1e-12).coef, atol=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1e60])
+def test_wide_poisson_rates_in_any_unit(unit):
+    X, y = simulate(40, 600, "poisson")
+    fit, plain = (jr.solve(X, y * u, alpha=0.2 * u, family="poisson") for u in (unit, 1))
+    assert_allclose(fit.coef, plain.coef, atol=1e-3)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, scipy.sparse.csc_array])
+def test_a_huge_row_of_no_weight_is_ignored(hold):
+    X, y = simulate(40, 600)
+    X[0, 100:300] = 1e45
+    fit = jr.solve(hold(X), y, alpha=0.1, sample_weight=np.arange(40) > 0)
+    assert_allclose(fit.coef, jr.solve(X[1:], y[1:], alpha=0.1).coef, atol=1e-4)
+
+
 def test_sparse_text_stays_sparse(dataset):
     reviews = dataset("movie_reviews")
     X, y = reviews["X"], reviews["y"]

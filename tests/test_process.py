@@ -10,6 +10,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
+import jax.extend
 import numpy as np
 import pytest
 import scipy.sparse
@@ -19,7 +20,7 @@ from numpy.testing import assert_allclose
 from oracle import simulate
 
 import jaxreg as jr
-from jaxreg import progress
+from jaxreg import compiling, progress
 
 
 def python(*arguments, devices=1):
@@ -71,6 +72,18 @@ def test_many_fits_do_not_grow_memory():
     )
     assert left < 100_000
     assert len(jax.live_arrays()) <= arrays
+
+
+def test_only_the_latest_kernels_are_kept():
+    backend, add_one = jax.extend.backend.get_backend(), compiling.kernel(lambda a: a + 1)
+
+    def executables_after(sizes):
+        assert all(add_one(np.zeros(size, np.float32)).shape == (size,) for size in sizes)
+        gc.collect()
+        return len(backend.live_executables())
+
+    full = executables_after(range(compiling.MOST_KERNELS))
+    assert executables_after(range(1000, 1020)) <= full
 
 
 def test_a_memmap_is_read_in_pieces(tmp_path):

@@ -50,6 +50,12 @@ def test_certificates_where_blocks_are_awkward(seed):
         assert Objective(X, y, **options).error_of(fit) <= fit.gap + 1e-12
 
 
+def test_the_gap_covers_all_the_loss_under_complete_separation():
+    X, y, options = random_problem(124, ("binomial",))
+    fit = jr.solve(X, y, **options)
+    assert fit.gap >= fit.objective / Objective(X, y, **options).null() * (1 - 1e-9)
+
+
 @for_random_problems
 def test_weights_equal_repeated_rows(seed):
     X, y, options = random_problem(seed)

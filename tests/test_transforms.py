@@ -80,6 +80,15 @@ def test_wide_fits_and_their_derivatives_under_jit(options, x64):
     assert_allclose(slope, (coef(alpha + 1e-6)[0] - coef(alpha - 1e-6)[0]) / 2e-6, atol=1e-3)
 
 
+@pytest.mark.parametrize(("span", "alpha"), [(6, 0.05), (2, 0.001)])
+def test_a_float32_gap_covers_penalties_near_rounding_level(span, alpha):
+    random = np.random.default_rng(1)
+    X = np.float32(random.normal(size=(32, 400)) * 10 ** random.uniform(-span, span, 400))
+    y = np.float32(random.normal(size=32))
+    fit = jax.device_get(jax.jit(lambda X: jr.solve(X, y, alpha=alpha))(X))
+    assert Objective(X, y, alpha).error_of(fit, jr.solve(X, y, alpha=alpha, tol=1e-10)) <= fit.gap
+
+
 def test_traced_bad_input_is_not_converged():
     solve = jax.jit(
         lambda X, y, alpha, ratio, weights: jr.solve(

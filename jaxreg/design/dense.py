@@ -20,6 +20,7 @@ from jaxreg.arrays import (
     namespace,
     pad,
     pytree,
+    within_float32,
 )
 from jaxreg.design.base import Columns, Design, Moments
 from jaxreg.threads import in_parallel, steps
@@ -118,7 +119,8 @@ class DenseDesign(Design):
         def fill(part: slice) -> None:
             for where, piece in self._pieces(part, 1):
                 piece *= gain
-                np.subtract(piece, bias, out=copy[where, self.intercept :], casting="same_kind")
+                piece -= bias
+                copy[where, self.intercept :] = within_float32(piece)
 
         def tdot(residual: Array) -> Array:
             flat = np.asarray(residual, dtype).reshape(-1, rows)
@@ -184,7 +186,7 @@ def _moments_from_root(
 
 @jax.jit
 def _float32_copy(design: DenseDesign, gain: Array, bias: Array) -> Array:
-    copy = ((design.X - design.origin) * gain - bias).astype(jnp.float32)
+    copy = within_float32((design.X - design.origin) * gain - bias)
     return jnp.pad(copy, ((0, 0), (design.intercept, 0)))
 
 

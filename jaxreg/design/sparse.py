@@ -16,6 +16,7 @@ from jaxreg.arrays import (
     pytree,
     segment_sum,
     static,
+    within_float32,
 )
 from jaxreg.design.base import Columns, Design, Moments
 from jaxreg.design.dense import DenseColumns
@@ -112,7 +113,7 @@ class SparseDesign(Design):
         if error > _LARGEST_ERROR:
             return super().scanner()
         rows, ends = X.shape[0], X.indptr[1:]
-        values = np.insert(X.data / np.repeat(self.scale, counts), ends, -bias).astype(np.float32)
+        values = within_float32(np.insert(X.data / np.repeat(self.scale, counts), ends, -bias))
         starts = np.append([0] * self.intercept, X.indptr + np.arange(len(X.indptr)))
         parts = values, np.insert(X.indices, ends, rows), starts.astype(int)
         transposed = scipy.sparse.csr_array(parts, shape=(self.shape[1], rows + 1))

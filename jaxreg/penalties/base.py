@@ -65,7 +65,9 @@ class Penalty(abc.ABC):
         """The largest factor, up to 1, that brings `dual` into the conjugate's domain."""
         unchecked = (self.l2 == 0) & jnp.isinf(self._limit(dual))
         pull = jnp.where(unchecked, self._strain(dual), 0)
-        return 1 / jnp.maximum(1, jnp.max(divide(pull, self.l1 + rounding)))
+        # With no L1 term, a gradient that was merely scaled down to rounding level proves nothing.
+        excess = jnp.where((self.l1 == 0) & (pull > rounding), jnp.inf, pull / (self.l1 + rounding))
+        return 1 / jnp.maximum(1, jnp.max(excess))
 
     def fenchel_young(self, coef: Array, dual: Array, rounding: Array) -> Array:
         """value(coef) + conjugate(dual) − coef·dual, for `dual` in the conjugate's domain."""
@@ -73,7 +75,9 @@ class Penalty(abc.ABC):
         excess = allowed * jnp.maximum(1 - divide(self.l1, strain, 1.0), 0)
         # An excess that rounding explains is taken off: with no L2 term, any would be infinite.
         explained = strain <= self.l1 + rounding
-        dual, excess = jnp.where(explained, dual - excess, dual), jnp.where(explained, 0, excess)
+        # An L1 term below rounding level may not have been minimised at all, so it counts in full.
+        forgiven = jnp.where(self.l1 > rounding, excess, allowed)
+        dual, excess = jnp.where(explained, dual - forgiven, dual), jnp.where(explained, 0, excess)
         unbent = jnp.where((excess != 0) & jnp.isfinite(limit), limit, 0)
         best = self.clip(divide(excess, self.l2, unbent))
         return jnp.sum(self.terms(coef) - self.terms(best) - dual * (coef - best))

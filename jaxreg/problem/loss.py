@@ -20,7 +20,8 @@ class Dual(NamedTuple):
     residual: Array | None
 
 
-#: Maps (features, their dual points by lane) to Xᵀ·residual over all features, and its error.
+#: Maps (features, their dual points by lane) to Xᵀ·residual over all features, and its error,
+#: both as multiples of the loss's `magnitude`.
 Scan: TypeAlias = Callable[[np.ndarray, Dual], tuple[Array, Array]]
 
 

@@ -100,6 +100,8 @@ class Problem:
         )
         rounding = self.rounding(dual.centre) + jnp.where(self.penalty.l1 < summation, summation, 0)
         rounding *= jnp.where(self.penalty.l1 > 0, 1, self.spread)
+        # What is forgiven goes uncounted, and an L1 term that can absorb rounding needs less.
+        rounding *= jnp.where(self.penalty.l1 > rounding, 1 / 8, 1)
         scale = self.penalty.feasible_scale(-dual.gradient, rounding)
         gap = self.loss.divergence(coef, dual, scale)
         gap += self.penalty.fenchel_young(coef, -scale * dual.gradient, rounding)

@@ -7,7 +7,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg.arrays import Array, Scalar, apply, matmul, namespace, pad, padded_size, pytree, static
+from jaxreg.arrays import (
+    Array,
+    Scalar,
+    apply,
+    matmul,
+    namespace,
+    pad,
+    padded_size,
+    pytree,
+    static,
+    within_float32,
+)
 from jaxreg.design import DenseColumns
 from jaxreg.families import Family
 from jaxreg.problem.loss import Dual, Loss, Scan, least_norm_solve
@@ -59,7 +70,7 @@ class RowLoss(Loss):
     def curvature(self, centre: Array) -> Array | None:
         if not isinstance(self.X, DenseColumns) or min(self.X.shape) > LARGEST_INVERSE:
             return None
-        values, weights = self.X.values.astype(jnp.float32), self.weights.astype(jnp.float32)
+        values, weights = within_float32(self.X.values), self.weights.astype(jnp.float32)
         outputs, features = self.shape
         if not self.quadratic:
             eta, unknowns = self.predictor(centre).astype(jnp.float32), outputs * features
@@ -94,11 +105,11 @@ class RowLoss(Loss):
         return dataclasses.replace(self, X=X, y=y, weights=weights, offset=offset)
 
     def scanner(self) -> Scan:
-        tdot, error = self.X.scanner()
+        (tdot, error), magnitude = self.X.scanner(), self.magnitude
 
         def scan(features: np.ndarray, dual: Dual) -> tuple[Array, Array]:
             assert dual.residual is not None
-            residual = dual.residual[..., : self.rows]
+            residual = dual.residual[..., : self.rows] / magnitude
             weighted = self.weights * residual
             return tdot(weighted), error * (weighted * residual).sum(axis=(1, 2)) ** 0.5
 

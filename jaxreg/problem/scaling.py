@@ -13,6 +13,7 @@ from jaxreg.arrays import (
     is_traced,
     matmul,
     namespace,
+    padded_size,
     pytree,
     safe_sqrt,
     static,
@@ -210,4 +211,7 @@ def _free(data: Data, leading: bool) -> np.ndarray:
     free = factor == 0
     if low is not None and high is not None:
         free = free & np.isinf(low) & np.isinf(high)
-    return np.append(np.arange(int(leading)), np.flatnonzero(free) + leading)
+    features = np.append(np.arange(int(leading)), np.flatnonzero(free) + leading)
+    count = len(features)
+    # Repeats do no harm, and each count would cost a compilation.
+    return np.resize(features, count if count < 2 else padded_size(count, smallest=4))

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import jax
 import jax.numpy as jnp
 
+from jaxreg import compiling
 from jaxreg.arrays import Array
 from jaxreg.problem import Lanes, Problem
 from jaxreg.solvers import loop
@@ -19,7 +20,7 @@ from jaxreg.solvers.proximal_gradient import Solver, fista, ista
 Kernel: TypeAlias = Literal["splitting", "newton", "ista", "fista"]
 
 
-@functools.partial(jax.jit, static_argnames=("kernel", "width", "residuals"))
+@compiling.kernel
 def run(
     problem: Problem,
     lanes: Lanes,
@@ -40,7 +41,7 @@ def run(
     return loop.run(method, problem, lanes, coef, centre, limits, width, residuals)
 
 
-@jax.jit
+@compiling.kernel
 def optima_exist(problem: Problem, lanes: Lanes, coef: Array) -> Array:
     return jax.vmap(lambda lane, point: has_optimum(problem.at(lane), point))(lanes, coef)
 

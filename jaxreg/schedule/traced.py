@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxreg import compiling
 from jaxreg.arrays import Array, divide, is_traced, largest, select
 from jaxreg.problem import Dual, Lanes, Problem
 from jaxreg.schedule import kernels, plan, ridge
@@ -31,7 +32,7 @@ def solve(problem: Problem, lanes: Lanes, start: Array, settings: Settings) -> S
     return _walk(whole, lanes, start, settings)
 
 
-@jax.jit
+@compiling.kernel
 def _walk(problem: Problem, lanes: Lanes, start: Array, settings: Settings) -> Solution:
     """Scan over blocks of neighbouring alphas, each starting from the end of the one before."""
     rows, alphas = lanes.l1.shape
@@ -83,7 +84,7 @@ def _settle(problem: Problem, lanes: Lanes, start: Array, settings: Settings) ->
         state = _repeat(splitting, state, settings, lambda _, done: done < rounds)
         # A loop of at most one round, unlike `cond`, is still skipped under `vmap`.
         state = _repeat(newton, state, settings, lambda _, done: done < 1)
-    exists = jnp.ones(count, bool)
+    exists: Array = jnp.ones(count, bool)
     if not problem.loss.quadratic:
         exists = kernels.optima_exist(problem, lanes, state.coef)
     return Solution(state.coef, state.loss, state.objective, state.gap, state.n_iter, exists)

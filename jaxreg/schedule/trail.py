@@ -41,7 +41,7 @@ class Trail(NamedTuple):
             block.centre.rows(last),
             None if pulls is None else pulls[last],
             (centres[last] - centres[before]) * rate[..., None],
-            0.0 if pulls is None else (pulls[last] - pulls[before]) * rate.astype(pulls.dtype),
+            0.0 if pulls is None else (pulls[last] - pulls[before]) * rate,
         )
 
     def continued(self, lanes: Lanes) -> tuple[Block, np.ndarray | None]:
@@ -57,6 +57,6 @@ class Trail(NamedTuple):
         )
         if self.pull is None:
             return block, None
-        pull = self.pull + distance[:, -1:].astype(self.pull.dtype) * self.pull_slope
-        per_strength = divide(1, lanes.l1.reshape(rows, -1)[:, -1:]).astype(pull.dtype)
+        pull = self.pull + distance[:, -1:] * self.pull_slope
+        per_strength = divide(1, lanes.l1.reshape(rows, -1)[:, -1:])
         return block, (pull * per_strength).max(axis=0)

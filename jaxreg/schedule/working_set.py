@@ -130,7 +130,7 @@ class WorkingSets:
         # Only a padded size below the feature count can leave features out, which need a check.
         static = {"kernel": kernel, "width": pace.width_of(kernel), "residuals": size < self.size}
         outcome = kernels.run(cut, *arguments, limits, bias, **static)
-        outcome.gap.block_until_ready()  # This wait heeds Ctrl-C, and NumPy's would not.
+        jax.block_until_ready(outcome.gap)  # This wait heeds Ctrl-C, and NumPy's would not.
         return pace, jax.tree.map(lambda field: _fetch(field)[: len(which)], outcome)
 
     def _objections(
@@ -156,14 +156,15 @@ class WorkingSets:
     def _pull(self, features: np.ndarray, dual: Dual) -> np.ndarray:
         """For each lane and feature, a bound on the L1 strength that holds it at zero."""
         if len(features) == self.size:
-            correlation, error = -np.asarray(dual.gradient)[..., : self.size], np.zeros(1)
+            correlation = np.asarray(dual.gradient)[..., : self.size] / -self._magnitude
+            error = np.zeros(1)
         else:
             correlation, error = jax.device_get(self._scan(features, dual))
         pull = np.asarray(self.penalty.pull(correlation))
         pull = pull[:, 0] if self.outputs == 1 else pull.max(axis=1)
         pull = pull + error.astype(pull.dtype)[:, None] * self._spread
-        pull *= self._per_factor
-        return pull
+        # The factors carry the user's units, for which float32 may lack the range.
+        return pull * self._per_factor
 
     def _whole_blocks(self, features: np.ndarray) -> np.ndarray:
         """A mask of `features`, of the forced ones, and of all that share a block with either."""
@@ -194,7 +195,11 @@ class WorkingSets:
 
     @functools.cached_property
     def _per_factor(self) -> np.ndarray:
-        return np.asarray(divide(1, self.penalty.l1))
+        return np.asarray(divide(self._magnitude, self.penalty.l1))
+
+    @functools.cached_property
+    def _magnitude(self) -> float:
+        return float(self.problem.loss.magnitude)
 
 
 def _fetch(field: jax.Array) -> Array:

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg import implicit, schedule
+from jaxreg import compiling, implicit, schedule
 from jaxreg.arrays import Array, pad
 from jaxreg.design import product
 from jaxreg.families import Family
@@ -124,7 +124,7 @@ def _to_unit_scale(units: Units, coef: Array, coef_bar: Array, intercept_bar: Ar
     return jax.vjp(units.to_user, coef)[1]((coef_bar, intercept_bar))[0]
 
 
-@jax.jit
+@compiling.kernel
 def _adjoint(problem: Problem, lanes: Lanes, coef: Array, coef_bar: Array) -> Array:
     """The derivative rule transposed, from coefficients to the penalty's log-strengths."""
     ones: Array = jnp.ones((2, coef.shape[1]))

@@ -5,8 +5,7 @@ it compiles nothing, and on traced input it is differentiable. Kernels see padde
 """
 
 import dataclasses
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
@@ -92,17 +91,6 @@ def deliver(result: T) -> T:
 
 def as_jax(tree: T) -> T:
     return jax.tree.map(lambda a: a if isinstance(a, jax.Array) else jax.device_put(a), tree)
-
-
-def fused(function: Callable[..., T]) -> Callable[..., T]:
-    """Run as it is on NumPy, and on tracers as one call, since a plain `grad` pays for each."""
-    compiled = jax.jit(function)
-
-    @functools.wraps(function)
-    def run(*arguments: Any) -> T:
-        return (compiled if is_traced(arguments) else function)(*arguments)
-
-    return run
 
 
 def matmul(a: Array, b: Array) -> Array:

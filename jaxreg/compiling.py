@@ -1,8 +1,4 @@
-"""`jax.jit` for the large kernels, of which a process must not keep too many.
-
-A kernel for a CPU takes some 400 memory mappings, Linux allows 65,530, and XLA aborts the process
-when they run out. JAX's own caches hold thousands of kernels, so only the latest are kept here.
-"""
+"""Two ways to use `jax.jit`: for large kernels, and for small steps that NumPy may do."""
 
 import functools
 from collections.abc import Callable, Hashable
@@ -10,13 +6,17 @@ from typing import Any, TypeVar
 
 import jax
 
+from jaxreg.arrays import is_traced
+
 T = TypeVar("T")
 
+#: A kernel for a CPU takes some 400 memory mappings, Linux allows 65,530, and XLA aborts the
+#: process when they run out. JAX's own caches would keep thousands of kernels.
 MOST_KERNELS = 80
 
 
 def kernel(function: Callable[..., T]) -> Callable[..., T]:
-    """Compile a function, with its keyword arguments static."""
+    """Compile a function, with its keyword arguments static. Only the latest kernels are kept."""
 
     @functools.wraps(function)
     def call(*arguments: Any, **static: Hashable) -> T:
@@ -25,6 +25,17 @@ def kernel(function: Callable[..., T]) -> Callable[..., T]:
         return _compiled(function, signature, **static)(*arguments)
 
     return call
+
+
+def fused(function: Callable[..., T]) -> Callable[..., T]:
+    """Run as it is on NumPy, and on tracers as one call, since a plain `grad` pays for each."""
+    compiled = jax.jit(function)
+
+    @functools.wraps(function)
+    def run(*arguments: Any) -> T:
+        return (compiled if is_traced(arguments) else function)(*arguments)
+
+    return run
 
 
 @functools.lru_cache(MOST_KERNELS)

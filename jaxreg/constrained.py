@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Unpack
 import jax
 import numpy as np
 
-from jaxreg import implicit
 from jaxreg.arrays import Array, deliver, detach, divide, is_traced, namespace, precision_of
 from jaxreg.diagnosis import warn_unless_converged
 from jaxreg.fitting import as_one
@@ -14,6 +13,7 @@ from jaxreg.grids import largest_alpha
 from jaxreg.inputs import Checks, Options, read
 from jaxreg.model import Model, lanes_of
 from jaxreg.results import Fit
+from jaxreg.rules import Differentiate, with_rule
 from jaxreg.schedule import Solution
 
 _MOST_FITS = 100
@@ -109,9 +109,7 @@ def _excess(question: _Question, alpha: Array, start: Array) -> tuple[Array, Sol
 def _multiplier(question: _Question) -> tuple[Array, Array]:
     """The constraint's Lagrange multiplier, and the unit-scale fit there, as a warm start."""
 
-    def rule(
-        question: _Question, differentiate: implicit.Differentiate[_Question]
-    ) -> tuple[Any, Any]:
+    def rule(question: _Question, differentiate: Differentiate[_Question]) -> tuple[Any, Any]:
         alpha, coef = _multiplier(question)
         drift, _ = differentiate(lambda question: (_excess(question, alpha, coef)[0], None))
         _, slope = jax.jvp(
@@ -119,7 +117,7 @@ def _multiplier(question: _Question) -> tuple[Array, Array]:
         )
         return (alpha, coef), (divide(drift * (alpha > 0), -slope), 0 * coef)
 
-    return implicit.with_rule(_search, rule, question)
+    return with_rule(_search, rule, question)
 
 
 def _search(question: _Question) -> tuple[Array, Array]:
@@ -130,9 +128,8 @@ def _search(question: _Question) -> tuple[Array, Array]:
     def unfinished(state: _Bracket) -> Array:
         # Below this alpha, the loss is within rounding of its infimum.
         slack = state.high <= precision * question.ceiling
-        found = (state.spent >= -precision * budget) | (
-            state.high - state.low <= precision * state.high
-        )
+        pinched = state.high - state.low <= precision * state.high
+        found = pinched | (state.spent >= -precision * budget)
         return ((state.fits == 0) | (~slack & ~found & (state.fits < _MOST_FITS))).all()
 
     def narrow(state: _Bracket) -> _Bracket:

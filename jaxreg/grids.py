@@ -47,9 +47,8 @@ class Grid(NamedTuple):
 
     def beyond(self, alphas: Array) -> Array:
         """Continue an automatic grid by a third of its first length."""
-        return alphas[:, -1:] * (alphas[:, 1:2] / alphas[:, :1]) ** np.arange(
-            1, self.length // 3 + 1
-        )
+        rate = alphas[:, 1:2] / alphas[:, :1]
+        return alphas[:, -1:] * rate ** np.arange(1, self.length // 3 + 1)
 
     def shaped(self, result: T) -> T:
         """Drop the axis of ratios from a result, if the user gave a single number."""

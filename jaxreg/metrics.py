@@ -50,9 +50,8 @@ def auc(family: Family, y: Array, eta: Array, weights: Array) -> Array:
     opens_tie = xp.diff(score, axis=-1, prepend=-np.inf) > 0
     closes_tie = xp.diff(score, axis=-1, append=np.inf) > 0
     below = xp.maximum.accumulate(xp.where(opens_tie, through - negative[order], 0), axis=-1)
-    not_above = xp.minimum.accumulate(xp.where(closes_tie, through, np.inf)[..., ::-1], axis=-1)[
-        ..., ::-1
-    ]
+    backwards = xp.where(closes_tie, through, np.inf)[..., ::-1]
+    not_above = xp.minimum.accumulate(backwards, axis=-1)[..., ::-1]
     return 1 - (positive[order] * (below + not_above)).sum(axis=-1) / (2 * pairs)
 
 

@@ -92,29 +92,31 @@ class Model:
         )
 
     def _in_user_units(self, solution: Solution, alpha: Array) -> tuple[Array, Array]:
-        data, units, unit_coef = self.data, self.scaled.units, solution.values
-        in_use = np.s_[:] if solution.in_use is None else solution.in_use
-        own = None if solution.in_use is None else solution.in_use[int(units.leading_intercept) :]
+        data, units, coef, in_use = self.data, self.scaled.units, solution.values, solution.in_use
         if data.family.shift_invariant and data.low is None:
             # Where no penalty chooses among shifts that change nothing, choose the centred one.
-            strength = detach(alpha[..., None, None] * self.scaled.problem.penalty.l2)
-            unit_coef = unit_coef - (strength[..., in_use] == 0) * unit_coef.mean(
-                axis=-2, keepdims=True
-            )
-        coef, intercept = (units if own is None else units.take(own)).to_user(unit_coef)
-        coef = scatter(coef, own)
-        if data.low is not None:
-            # Rescaling leaves a coefficient that is at its bound a rounding error off it.
-            known, low, high = detach((coef, data.low, data.high))
-            xp = namespace(known, low, high)
-            close = 4 * xp.finfo(known.dtype).eps * xp.abs(known)
-            exact = xp.where(
-                known <= low + close, low, xp.where(known >= high - close, high, known)
-            )
-            coef = coef + (exact - known)
+            free = detach(alpha[..., None, None] * self.scaled.problem.penalty.l2) == 0
+            free = free if in_use is None else free[..., in_use]
+            coef = coef - free * coef.mean(axis=-2, keepdims=True)
+        if in_use is not None:
+            in_use = in_use[int(units.leading_intercept) :]
+            units = units.take(in_use)
+        coef, intercept = units.to_user(coef)
+        coef = scatter(coef, in_use)
+        if data.low is not None and data.high is not None:
+            coef = _onto_bounds(coef, data.low, data.high)
         if data.family.shift_invariant:
             intercept = intercept - intercept.mean(axis=-1, keepdims=True)
         return (coef[..., 0, :], intercept[..., 0]) if data.single_output else (coef, intercept)
+
+
+def _onto_bounds(coef: Array, low: Array, high: Array) -> Array:
+    """Rescaling leaves a coefficient that is at its bound a rounding error off it."""
+    known, low, high = detach((coef, low, high))
+    xp = namespace(known, low, high)
+    close = 4 * xp.finfo(known.dtype).eps * xp.abs(known)
+    exact = xp.where(known <= low + close, low, xp.where(known >= high - close, high, known))
+    return coef + (exact - known)
 
 
 def lanes_of(alpha: Array, l1_ratio: Array) -> Lanes:

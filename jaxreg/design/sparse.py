@@ -44,9 +44,8 @@ class SparseColumns(Columns):
 
     def dot(self, coef: Array) -> Array:
         terms = jnp.take(coef, self.columns, axis=-1, mode="clip") * self.values
-        return segment_sum(terms, self.rows, self.n_rows) + (coef * self.bias).sum(
-            -1, keepdims=True
-        )
+        level = (coef * self.bias).sum(-1, keepdims=True)
+        return segment_sum(terms, self.rows, self.n_rows) + level
 
     def tdot(self, residual: Array) -> Array:
         terms = jnp.take(residual, self.rows, axis=-1, mode="clip") * self.values
@@ -70,9 +69,8 @@ class SparseDesign(Design):
         full = np.flatnonzero(entries == counted.sum())
         if full.size:
             origin[full] = X[:, full][[np.argmax(counted)]].toarray()[0]
-            X = type(X)(
-                (X.data - np.repeat(origin, np.diff(X.indptr)), X.indices, X.indptr), X.shape
-            )
+            shifted = X.data - np.repeat(origin, np.diff(X.indptr))
+            X = type(X)((shifted, X.indices, X.indptr), X.shape)
         return cls(X, origin, np.zeros_like(origin), np.ones_like(origin))
 
     def moments(self, weights: Array, response: Array, gram: bool) -> Moments:

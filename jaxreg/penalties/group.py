@@ -48,9 +48,8 @@ class GroupElasticNet(Penalty):
         return jnp.where(norm > threshold, values * (1 - divide(threshold, norm)), 0)
 
     def share(self, values: Array) -> Array:
-        return self._pool_features(values) / self._pool_features(
-            np.ones(values.shape, values.dtype)
-        )
+        sizes = self._pool_features(np.ones(values.shape, values.dtype))
+        return self._pool_features(values) / sizes
 
     def after_intercept(self) -> Self:
         groups = None if self.groups is None else np.append(0, self.groups + 1)

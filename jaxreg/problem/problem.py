@@ -24,9 +24,8 @@ class Lanes(NamedTuple):
     support: Array | None = None
 
     def select(self, index: np.ndarray) -> Self:
-        return type(self)(
-            self.l1[index], self.l2[index], None if self.support is None else self.support[index]
-        )
+        support = None if self.support is None else self.support[index]
+        return type(self)(self.l1[index], self.l2[index], support)
 
     def take(self, features: Array, size: int) -> Self:
         if self.support is None:
@@ -91,17 +90,11 @@ class Problem:
         The gap is summed from two Fenchel–Young terms. Neither is negative, so little cancels.
         """
         # Long sums add an error of their own, which matters where no L1 term can absorb it.
-        summation = (
-            _ROUNDING_UNITS
-            * jnp.finfo(coef.dtype).eps
-            * self.loss.magnitude
-            * self.loss.rows**0.5
-            / 2
-        )
+        summation = self.rounding(jnp.zeros_like(coef)) * self.loss.rows**0.5 / 2
         rounding = self.rounding(dual.centre) + jnp.where(self.penalty.l1 < summation, summation, 0)
         rounding *= jnp.where(self.penalty.l1 > 0, 1, self.spread)
         # What is forgiven goes uncounted, and an L1 term that can absorb rounding needs less.
-        rounding *= jnp.where(self.penalty.l1 > rounding, 1 / 8, 1)
+        rounding *= jnp.where(self.penalty.l1 > rounding, 1 / _ROUNDING_UNITS, 1)
         scale = self.penalty.feasible_scale(-dual.gradient, rounding)
         gap = self.loss.divergence(coef, dual, scale)
         gap += self.penalty.fenchel_young(coef, -scale * dual.gradient, rounding)

@@ -9,7 +9,6 @@ from jaxreg.arrays import (
     Array,
     detach,
     divide,
-    fused,
     is_traced,
     matmul,
     namespace,
@@ -18,6 +17,7 @@ from jaxreg.arrays import (
     safe_sqrt,
     static,
 )
+from jaxreg.compiling import fused
 from jaxreg.design import DenseDesign, Design, Moments, SparseDesign
 from jaxreg.penalties import ElasticNet, GroupElasticNet, Penalty
 from jaxreg.problem.data import Data
@@ -138,9 +138,8 @@ def scale(data: Data, summary: Summary) -> Scaled:
     size = safe_sqrt(detach((weights * residual**2).sum())) if family.quadratic else np.ones(())
     response_scale = size + (size == 0)
     cross = moments.cross - (response_mean - response_origin)[:, None] * moments.mean
-    cross = (cross * (variance > 0) + response_kept[:, None] * kept) / (
-        column_scale * response_scale
-    )
+    cross = cross * (variance > 0) + response_kept[:, None] * kept
+    cross = cross / (column_scale * response_scale)
 
     leading = data.fit_intercept and not family.quadratic
     units = Units(column_scale, centre, response_centre, response_scale, leading)
@@ -165,9 +164,8 @@ def scale(data: Data, summary: Summary) -> Scaled:
         if leading:
             start, cross = _lead(start, level[:, None]), _lead(cross, np.zeros((len(cross), 1)))
 
-    penalty = penalty.scaled(gain / response_scale, gain**2).stretched(
-        column_scale / response_scale
-    )
+    penalty = penalty.scaled(gain / response_scale, gain**2)
+    penalty = penalty.stretched(column_scale / response_scale)
     penalty = penalty.after_intercept() if leading else penalty
     unit = detach(start_loss + (start_loss == 0))
     problem = Problem(
@@ -185,9 +183,8 @@ def _mean(rows: Array, weights: Array) -> Array:
 def _gram(moments: Moments, varies: Array, kept: Array, scale: Array) -> Array:
     gain, mean, kept = varies / scale, moments.mean * varies / scale, kept / scale
     xp = namespace(gain, mean, kept)
-    return moments.square * gain * gain[:, None] + matmul(
-        xp.stack([kept, -mean]).T, xp.stack([kept, mean])
-    )
+    recentring = matmul(xp.stack([kept, -mean]).T, xp.stack([kept, mean]))
+    return moments.square * gain * gain[:, None] + recentring
 
 
 def _penalty(data: Data) -> Penalty:

@@ -92,10 +92,7 @@ class _Walk:
             points = Points.of(starts[part])
             block = Block.start(self.lanes.select(index[part]), points, points)
             if exact:
-                # One step from the optimum stays there, and leaves a certificate.
-                block.n_iter[:] = self.settings.max_iter - 1
-                self.sets.run(block, "splitting")
-                block.n_iter[:] = 0
+                self.sets.run(block, "certificate")
             self._settle(block, None, points)
             self._record(index[part], block)
 
@@ -139,9 +136,8 @@ class _Walk:
             if pace is None or block.settled.all():
                 return
             forecast, done, rounds = None, done + 1, pace.rounds
-            if plan.newton_is_cheaper(
-                self.problem.loss, len(block.coef.rows(~block.settled).support())
-            ):
+            support = block.coef.rows(~block.settled).support()
+            if plan.newton_is_cheaper(self.problem.loss, len(support)):
                 break
         stalled = np.flatnonzero(~block.settled)
         if stalled.size:

@@ -17,7 +17,7 @@ from jaxreg.solvers.loop import Iterate, Limits, Method, Outcome
 from jaxreg.solvers.newton import newton
 from jaxreg.solvers.proximal_gradient import Solver, fista, ista
 
-Kernel: TypeAlias = Literal["splitting", "newton", "ista", "fista"]
+Kernel: TypeAlias = Literal["splitting", "newton", "ista", "fista", "certificate"]
 
 
 @compiling.kernel
@@ -50,9 +50,8 @@ def _splitting(
     problem: Problem, lanes: Lanes, centre: Array, counted: Array, bias: Array | float
 ) -> Method:
     def mean(values: Array) -> Array:
-        return jnp.moveaxis(values, 0, -1).sum(axis=-1, where=counted) / jnp.maximum(
-            counted.sum(), 1
-        )
+        total = jnp.moveaxis(values, 0, -1).sum(axis=-1, where=counted)
+        return total / jnp.maximum(counted.sum(), 1)
 
     curvature = problem.loss.curvature(mean(centre))
     if curvature is None:
@@ -75,7 +74,12 @@ def _first_order(make: Callable[..., Solver]) -> Method:
     return Method(init, advance)
 
 
+def _stay(problem: Problem, coef: Array, centre: Array) -> Iterate:
+    return Iterate(coef, problem.dual(centre), None)
+
+
 _METHODS = {
+    "certificate": Method(_stay, lambda _, iterate, steps: iterate),
     "newton": newton,
     "ista": _first_order(ista),
     "fista": _first_order(fista),

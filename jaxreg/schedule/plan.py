@@ -106,6 +106,7 @@ def limits(kernel: Kernel, pace: Pace, settings: Settings, n_iter: Array) -> Lim
     steps, stride, spare = {
         "splitting": (pace.round_steps, pace.stride, pace.spare),
         "newton": (_NEWTON_STEPS, 1, 0),
+        "certificate": (1, 1, 0),
     }.get(kernel, (settings.max_iter, 10, 0))
     budget = namespace(n_iter, settings).minimum(steps, settings.max_iter - n_iter)
     return Limits(settings.tol, budget, stride, spare)

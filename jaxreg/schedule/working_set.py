@@ -77,9 +77,8 @@ class WorkingSets:
             features = self._everything
         size = plan.working_size(len(features), self.size)
         lanes, coef = self._fill((block.lanes.take(features, size), block.coef.on(features, size)))
-        return np.asarray(kernels.optima_exist(self._cut(features, size), lanes, coef))[
-            : len(block.gap)
-        ]
+        exists = kernels.optima_exist(self._cut(features, size), lanes, coef)
+        return np.asarray(exists)[: len(block.gap)]
 
     def _choose(
         self,

@@ -16,11 +16,8 @@ def invert(matrix: Array, diagonal: Array) -> Array:
     does a Cholesky factorisation and the triangular solves that must follow.
     """
     count = len(matrix)
-    block = (
-        count
-        if count <= 64
-        else next((b for b in (128, 64) if count % b == 0 and count >= 4 * b), 32)
-    )
+    even = (block for block in (128, 64) if count % block == 0 and count >= 4 * block)
+    block = count if count <= 64 else next(even, 32)
     size = -(-count // block) * block
     identity, gain = jnp.eye(size, dtype=matrix.dtype), jax.lax.rsqrt(jnp.diag(matrix) + diagonal)
     unit = jnp.where(identity > 0, 1, pad(pad(matrix * gain * gain[:, None], size), size, axis=0))

@@ -120,9 +120,8 @@ def run(
     progress = jax.lax.while_loop(lambda progress: pending(progress).any(), cycle, progress)
     iterate, gap, n_iter, settled, _ = progress
     loss = jax.vmap(problem.loss.value)(iterate.coef)
-    objective = loss + jax.vmap(lambda lane, c: problem.at(lane).penalty.value(c))(
-        lanes, iterate.coef
-    )
+    penalty = jax.vmap(lambda lane, coef: problem.at(lane).penalty.value(coef))
+    objective = loss + penalty(lanes, iterate.coef)
     # The objective is never negative, so it bounds its own error; and it has only so many digits.
     share = jnp.abs(objective) / problem.unit
     gap = jnp.fmin(gap, share + jax.vmap(problem.resolution)(iterate.coef))

@@ -78,12 +78,10 @@ def _direction(face: Face, damping: Array, rows: int) -> Array:
     if not is_direct(rows, *shape):
         return -face.scale * conjugate_residuals(product, face.gradient, tol=1e-4, max_iter=500)
     units = jnp.eye(size, dtype=damping.dtype).reshape(size, *shape)
-    lower = jax.lax.linalg.cholesky(
-        jnp.reshape(jax.vmap(product)(units), (size, size)), symmetrize_input=False
-    )
-    return -face.scale * jax.scipy.linalg.cho_solve((lower, True), face.gradient.ravel()).reshape(
-        shape
-    )
+    hessian = jnp.reshape(jax.vmap(product)(units), (size, size))
+    lower = jax.lax.linalg.cholesky(hessian, symmetrize_input=False)
+    step = jax.scipy.linalg.cho_solve((lower, True), face.gradient.ravel())
+    return -face.scale * step.reshape(shape)
 
 
 def _backtrack(

@@ -10,6 +10,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import scipy.linalg
 import scipy.optimize
 
 import jaxreg as jr
@@ -28,6 +29,10 @@ def is_separable(objective: Objective) -> bool:
     free = (objective.l2 == 0) & (objective.members @ objective.l1 == 0)
     low = np.c_[np.where(free & np.isinf(objective.low), -1, 0), -np.ones(outputs)]
     high = np.c_[np.where(free & np.isinf(objective.high), 1, 0), np.ones(outputs)]
+    if np.all(high - low == 2):
+        # The program's own tolerance would pass for separation along nearly collinear columns.
+        basis = scipy.linalg.orth(X, 1e-13) * np.sqrt(len(X))
+        X = np.c_[basis, np.zeros((len(X), X.shape[1] - basis.shape[1]))]
     level = np.zeros((0, low.size))
     if objective.family == "multinomial":
         gains = ((y[:, None, :] - np.eye(outputs))[..., None] * X[:, None, None, :]).reshape(

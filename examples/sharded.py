@@ -6,12 +6,12 @@ first, and build X from each process's rows with `jax.make_array_from_process_lo
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import NamedSharding, PartitionSpec
 
 import jaxreg as jr
 
 jax.config.update("jax_num_cpu_devices", 4)
-by_rows = NamedSharding(Mesh(np.array(jax.devices()), "rows"), PartitionSpec("rows"))
+by_rows = NamedSharding(jax.make_mesh((4,), ("rows",)), PartitionSpec("rows"))
 
 random = np.random.default_rng(0)
 X = random.normal(size=(1000, 6)).astype(np.float32)

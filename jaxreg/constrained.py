@@ -11,6 +11,7 @@ from jaxreg.diagnosis import warn_unless_converged
 from jaxreg.fitting import as_one
 from jaxreg.grids import largest_alpha
 from jaxreg.inputs import Checks, Options, read
+from jaxreg.meshes import on_any_mesh
 from jaxreg.model import Model, lanes_of
 from jaxreg.results import Fit
 from jaxreg.rules import Differentiate, with_rule
@@ -44,6 +45,7 @@ class _Bracket(NamedTuple):
     fits: Array
 
 
+@on_any_mesh
 def solve_constrained(
     X: Any, y: Any, /, *, budget: Any, l1_ratio: Any = 1.0, **options: Unpack[Options]
 ) -> Fit:

@@ -25,6 +25,7 @@ from jaxreg.grids import Grid, read_grid
 from jaxreg.inputs import Options, read
 from jaxreg.inputs.matrix import check_size
 from jaxreg.inputs.options import Request
+from jaxreg.meshes import on_any_mesh
 from jaxreg.metrics import Metric, get_metric
 from jaxreg.model import Model
 from jaxreg.problem import scaling
@@ -89,6 +90,7 @@ class CrossValidation:
         return place if self.loss.ndim == 1 else divmod(place, self.loss.shape[-1])
 
 
+@on_any_mesh
 def cross_validate(
     X: Any,
     y: Any,

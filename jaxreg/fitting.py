@@ -6,10 +6,12 @@ from jaxreg.arrays import Array, deliver, is_traced, precision_of
 from jaxreg.diagnosis import warn_unless_converged
 from jaxreg.grids import read_grid
 from jaxreg.inputs import Checks, Options, as_real, read
+from jaxreg.meshes import on_any_mesh
 from jaxreg.model import Model
 from jaxreg.results import Fit, Path
 
 
+@on_any_mesh
 def solve(X: Any, y: Any, /, *, alpha: Any, l1_ratio: Any = 1.0, **options: Unpack[Options]) -> Fit:
     """Fit one elastic net, and certify it by a duality gap.
 
@@ -61,6 +63,7 @@ def solve(X: Any, y: Any, /, *, alpha: Any, l1_ratio: Any = 1.0, **options: Unpa
     return deliver(fit)
 
 
+@on_any_mesh
 def path(
     X: Any,
     y: Any,

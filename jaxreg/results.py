@@ -22,6 +22,7 @@ from jaxreg.design import product
 from jaxreg.families import Family
 from jaxreg.inputs.options import as_offset
 from jaxreg.inputs.values import Checks, as_matrix, by_name, describe_non_finite
+from jaxreg.meshes import on_any_mesh
 
 
 @pytree
@@ -53,6 +54,7 @@ class Fit:
         used = self.coef != 0
         return (used.any(axis=-2) if self._has_outputs else used).sum(axis=-1)
 
+    @on_any_mesh
     def predict(self, X: Any, offset: Any = None, linear: bool = False) -> Array:
         """The mean response for each row of X, or with `linear` the linear predictor.
 

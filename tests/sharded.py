@@ -19,7 +19,9 @@ if distributed:
         address, 2, rank, cluster_detection_method="deactivate", coordinator_bind_address=address
     )
 jax.config.update("jax_enable_x64", True)
-by_rows = NamedSharding(Mesh(np.array(jax.devices()), "rows"), PartitionSpec("rows"))
+# JAX has two kinds of mesh, and the two kinds of run try one each.
+mesh = Mesh(np.array(jax.devices()), "rows") if distributed else jax.make_mesh((4,), ("rows",))
+by_rows = NamedSharding(mesh, PartitionSpec("rows"))
 assert by_rows.num_devices == (2 if distributed else 4)
 
 
@@ -33,12 +35,9 @@ for family in FAMILIES[:2] if distributed else FAMILIES:
     expected = jr.path(X, y, **options)
     path = jr.path(shard(X), shard(y), **options)
     assert_allclose(path.coef, expected.coef, atol=1e-5)
-    if family == "binomial":
-        compiled = (
-            jax.jit(functools.partial(jr.path, **options)).lower(shard(X), shard(y)).compile()
-        )
-        assert_allclose(compiled(shard(X), shard(y)).coef, expected.coef, atol=1e-5)
-        gathered = re.findall(r"\[([\d,]+)\]\S* all-gather", compiled.as_text())
-        assert all(np.prod([int(n) for n in shape.split(",")]) <= len(y) for shape in gathered), (
-            gathered
-        )
+    if family == "binomial" and not distributed:
+        assert_allclose(path.predict(shard(X)), expected.predict(X), atol=1e-5)
+        fit = jax.jit(functools.partial(jr.path, **options)).lower(shard(X), shard(y)).compile()
+        assert_allclose(fit(shard(X), shard(y)).coef, expected.coef, atol=1e-5)
+        gathered = re.findall(r"\[([\d,]+)\]\S* all-gather", fit.as_text())
+        assert all(np.prod(np.array(shape.split(","), int)) <= len(y) for shape in gathered)

@@ -121,6 +121,10 @@ def test_rows_sharded_over_four_devices():
     assert python("sharded.py", devices=4).wait(400) == 0
 
 
+def test_the_sharded_example():
+    assert python(ROOT / "examples/sharded.py").wait(400) == 0
+
+
 def test_rows_sharded_over_two_processes():
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]

@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracle import Objective, random_problem
+from oracle import Objective, random_problem, simulate
 
 import jaxreg as jr
 
@@ -48,6 +48,14 @@ def test_certificates_where_blocks_are_awkward(seed):
         early = jr.solve(X, y, **options, max_iter=10)
     for fit in (jr.solve(X, y, **options), early):
         assert Objective(X, y, **options).error_of(fit) <= fit.gap + 1e-12
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_an_optimum_exists_when_only_penalised_features_separate(family):
+    X, _ = simulate(16, 14)
+    y = X[:, 1] > 0 if family == "binomial" else X[:, 1:4].argmax(axis=1)
+    factor = np.arange(14) > 0
+    assert jr.solve(X, y, alpha=1e-10, family=family, penalty_factor=factor, tol=1e-9).converged
 
 
 def test_the_gap_covers_all_the_loss_under_complete_separation():

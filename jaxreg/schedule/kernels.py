@@ -79,7 +79,7 @@ def _stay(problem: Problem, coef: Array, centre: Array) -> Iterate:
 
 
 _METHODS = {
-    "certificate": Method(_stay, lambda _, iterate, steps: iterate),
+    "certificate": Method(_stay, lambda problem, now, _: _stay(problem, now.coef, now.coef)),
     "newton": newton,
     "ista": _first_order(ista),
     "fista": _first_order(fista),

@@ -13,13 +13,17 @@ os.environ["MPLBACKEND"] = "Agg"
 # With a worker on each core, idle BLAS threads would only spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-# Compilation is most of the suite's time, so workers and subprocesses share what they compile.
-os.environ.setdefault(
-    "JAX_COMPILATION_CACHE_DIR", str(Path(tempfile.gettempdir()) / "jaxreg-tests")
-)
-os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
-jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
-jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+# Compilation is most of the suite's time: optimise little, and share kernels between processes.
+_COMPILER = {
+    "jax_disable_most_optimizations": True,
+    "jax_compilation_cache_dir": os.environ.get(
+        "JAX_COMPILATION_CACHE_DIR", str(Path(tempfile.gettempdir()) / "jaxreg-tests")
+    ),
+    "jax_persistent_cache_min_compile_time_secs": 0.05,
+}
+for name, value in _COMPILER.items():
+    jax.config.update(name, value)
+    os.environ[name.upper()] = str(value)
 
 threadpoolctl.threadpool_limits(1, "blas")
 

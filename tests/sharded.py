@@ -41,3 +41,8 @@ for family in FAMILIES[:2] if distributed else FAMILIES:
         assert_allclose(fit(shard(X), shard(y)).coef, expected.coef, atol=1e-5)
         gathered = re.findall(r"\[([\d,]+)\]\S* all-gather", fit.as_text())
         assert all(np.prod(np.array(shape.split(","), int)) <= len(y) for shape in gathered)
+
+if not distributed:
+    X, y = simulate(40, 700)  # Wide enough for working sets.
+    fit = jr.solve(shard(X), shard(y), alpha=0.2, tol=1e-12)
+    assert_allclose(fit.coef, jr.solve(X, y, alpha=0.2, tol=1e-12).coef, atol=1e-6)

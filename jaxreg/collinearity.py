@@ -14,7 +14,6 @@ import numpy as np
 from jaxreg import schedule
 from jaxreg.arrays import Array, is_traced, namespace
 from jaxreg.design import DenseColumns, DenseDesign
-from jaxreg.penalties import Penalty
 from jaxreg.problem import GramLoss, Lanes
 from jaxreg.problem.scaling import Scaled
 from jaxreg.schedule import Settings, Solution
@@ -44,18 +43,42 @@ def resolved(scaled: Scaled, lanes: Lanes, solution: Solution, settings: Setting
     few = np.count_nonzero(strength.min() * factor < _NO_PENALTY) < 2 + scaled.rows.X.intercept
     if few or namespace(scaled.rows) is not np:
         return solution
-    solution, free = solution.widened(), strength[..., None] * factor < _NO_PENALTY
-    if penalty.low is not None and penalty.high is not None:
-        free &= ((penalty.low < solution.coef) & (solution.coef < penalty.high)).any(axis=-2)
+    solution, unpenalised = solution.widened(), strength[..., None] * factor < _NO_PENALTY
+    if lanes.support is not None:
+        unpenalised &= np.all(lanes.support, axis=-2)
+    held = _is_held(scaled, solution.coef)
+    free, gap = unpenalised & ~held, np.asarray(solution.gap)
     for mask in {mask.tobytes(): mask for mask in free.reshape(strength.size, -1)}.values():
-        if (basis := _basis(scaled, np.flatnonzero(mask))) is not None:
-            which = (free == mask).all(axis=-1)
-            chosen = Lanes(lanes.l1[which][None], lanes.l2[which][None])
-            if basis.condition > _TRUSTED_CONDITION:
-                np.asarray(solution.gap)[which] = solution.objective[which] / scaled.problem.unit
-            if (refit := _refit(scaled, chosen, basis, settings)) is not None:
-                _adopt(solution, which, refit, scaled.problem.penalty)
+        if (basis := _basis(scaled, np.flatnonzero(mask))) is None:
+            continue
+        which = (free == mask).all(axis=-1)
+        if basis.condition > _TRUSTED_CONDITION:
+            gap[which] = np.abs(solution.objective[which]) / scaled.problem.unit
+        which &= ~(gap <= settings.tol)
+        chosen = jax.tree.map(lambda field, which=which: np.asarray(field)[which][None], lanes)
+        if which.any() and (refit := _refit(scaled, chosen, basis, settings)) is not None:
+            # A refit had no bounds on the basis, and no basis for the features that bounds held.
+            let_go = (unpenalised & held)[which] & ~_is_held(scaled, refit.coef)
+            feasible = (penalty.clip(refit.coef) == refit.coef).all(axis=(-2, -1))
+            _adopt(solution, which, refit, feasible & ~let_go.any(axis=-1))
     return solution
+
+
+def _is_held(scaled: Scaled, coef: Array) -> np.ndarray:
+    """Per lane, the features pressed against a bound by more than rounding error."""
+    penalty, count = scaled.problem.penalty, coef.shape[-1]
+    if penalty.low is None or penalty.high is None:
+        return np.zeros((*coef.shape[:2], count), bool)
+    loss = scaled.problem.loss
+    loss = loss if isinstance(loss, GramLoss) else loss.take(np.arange(count), count)
+    gradient = np.asarray(loss.gradient(coef))
+    size = float(loss.magnitude) * (1 + np.abs(coef).sum(axis=(-2, -1), keepdims=True))
+    noise = 100 * _ROUNDING * size
+    low, high = (
+        (coef == penalty.low) & (gradient > noise),
+        (coef == penalty.high) & (-gradient > noise),
+    )
+    return np.all(low | high | (penalty.low == penalty.high), axis=-2)
 
 
 def _basis(scaled: Scaled, features: np.ndarray) -> _Basis | None:
@@ -65,9 +88,8 @@ def _basis(scaled: Scaled, features: np.ndarray) -> _Basis | None:
     if len(features) < 2 or rows * len(features) > _MOST_ENTRIES:
         return None
     if isinstance(loss, GramLoss):
-        squares = np.linalg.eigvalsh(
-            loss.gram[np.ix_(features, features)] / np.outer(spread, spread)
-        )
+        gram = loss.gram[np.ix_(features, features)] / np.outer(spread, spread)
+        squares = np.linalg.eigvalsh(gram)
         if squares[0] > _RESOLVED**2 * squares[-1]:
             return None
     columns = scaled.rows.X.take(features, len(features), rows)
@@ -75,7 +97,7 @@ def _basis(scaled: Scaled, features: np.ndarray) -> _Basis | None:
         return None
     root = columns.values * np.sqrt(scaled.rows.weights)[:, None] / spread
     _, values, vectors = np.linalg.svd(np.linalg.qr(root, mode="r"), full_matrices=False)
-    values = values[values > max(_EXACT, rows * np.finfo(float).eps) * values[0]]
+    values = values[values > _EXACT * values[0]]
     if not values.size or values[-1] > _RESOLVED * values[0]:
         return None
     mixing = np.zeros((len(features), len(features)))
@@ -86,7 +108,7 @@ def _basis(scaled: Scaled, features: np.ndarray) -> _Basis | None:
 def _refit(scaled: Scaled, lanes: Lanes, basis: _Basis, settings: Settings) -> Solution | None:
     """Solve with the basis in place of its features and without their bounds, and map back."""
     problem, (rows, count) = scaled.problem, scaled.rows.X.shape
-    if settings.method is not None or rows * count > _MOST_ENTRIES:
+    if settings.method in ("ista", "fista") or rows * count > _MOST_ENTRIES:
         return None
     columns = scaled.rows.X.take(np.arange(count), count, rows)
     if not isinstance(columns, DenseColumns):
@@ -129,10 +151,9 @@ def _offsets(scaled: Scaled) -> Array:
     return np.abs(means) / np.sqrt(scaled.rows.rows)
 
 
-def _adopt(solution: Solution, which: np.ndarray, refit: Solution, penalty: Penalty) -> None:
-    """Overwrite the lanes `which` with their refits, where those keep within the bounds."""
-    feasible = (penalty.clip(refit.coef) == refit.coef).all(axis=(-2, -1))
+def _adopt(solution: Solution, which: np.ndarray, refit: Solution, sound: np.ndarray) -> None:
+    """Overwrite the lanes `which` with their refits, where those are `sound`."""
     taken = which.copy()
-    taken[which] = feasible[0]
+    taken[which] = sound[0]
     for old, new in zip(jax.tree.leaves(solution), jax.tree.leaves(refit), strict=True):
-        old[taken] = new[feasible]
+        old[taken] = new[sound]

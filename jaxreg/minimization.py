@@ -28,6 +28,7 @@ from jaxreg.implicit import solve_on_face
 from jaxreg.inputs import Checks, as_real
 from jaxreg.inputs.options import as_tolerance
 from jaxreg.inputs.values import as_count
+from jaxreg.meshes import on_any_mesh
 from jaxreg.penalties import Penalty
 from jaxreg.penalties.tree import TreePenalty
 from jaxreg.solvers.proximal_gradient import Params, ProximalState, Smooth, fista
@@ -66,6 +67,7 @@ class Minimum:
         return "\n".join([*lines, f"  and {len(rows) - 10} more"] if len(rows) > 10 else lines)
 
 
+@on_any_mesh
 def minimize(
     loss: Callable[..., Any],
     params: Params,

@@ -12,6 +12,7 @@ from jaxreg.collinearity import resolved
 from jaxreg.inputs.matrix import check_moments, check_size
 from jaxreg.inputs.options import Request
 from jaxreg.inputs.values import Checks, as_real
+from jaxreg.penalties import Penalty
 from jaxreg.problem import Lanes, scaling
 from jaxreg.problem.data import Data
 from jaxreg.problem.scaling import Scaled, Summary
@@ -56,7 +57,8 @@ class Model:
         )
         solution = self.solve(lanes, self.start, settings)
         final = self._relaxed(solution, settings) if self.relax else solution
-        converged = (solution.gap <= tol) & (final.gap <= tol) & solution.exists & final.exists
+        gap = solution.gap + self._cost_of_rounding(solution)
+        converged = (gap <= tol) & (final.gap <= tol) & solution.exists & final.exists
 
         coef, intercept = self._in_user_units(final, alpha)
         xp = namespace(converged, valid, alpha, l1_ratio)
@@ -66,7 +68,7 @@ class Model:
             alpha=alpha,
             l1_ratio=namespace(l1_ratio).broadcast_to(l1_ratio, alpha.shape),
             objective=solution.objective * self.scaled.units.response_scale**2,
-            gap=solution.gap,
+            gap=gap,
             converged=xp.asarray(converged & valid),
             n_iter=solution.n_iter + final.n_iter * self.relax,
             deviance_explained=1 - divide(final.loss, self.scaled.start_loss, 1.0),
@@ -87,17 +89,27 @@ class Model:
         penalty, coef = detach((self.scaled.problem.penalty, solution.coef))
         nothing = np.zeros(coef.shape[:2])
         lanes = Lanes(nothing, nothing, (penalty.norm(coef) > 0) | (penalty.l2 == 0))
-        return implicit.solve(
-            self.scaled.problem, lanes, coef, dataclasses.replace(settings, method="newton")
-        )
+        return self.solve(lanes, coef, dataclasses.replace(settings, method="newton"))
+
+    def _cost_of_rounding(self, solution: Solution) -> Array | float:
+        """What float32 results add to the gap, when terms far from zero cancel in predictions."""
+        if solution.values.dtype != np.float32:
+            return 0.0
+        coef, units = detach((solution.values, self.scaled.units))
+        xp, slopes = namespace(coef, units), coef[..., int(units.leading_intercept) :]
+        size = xp.sum(xp.abs(slopes) * (1 + xp.abs(units.centre) / units.scale), axis=-1)
+        size += xp.abs(units.response_centre) / units.response_scale
+        error = size * float(np.finfo(np.float32).eps) / 2
+        problem = self.scaled.problem
+        return detach(problem.loss.magnitude) * (error**2).sum(axis=-1) / 2 / problem.unit
 
     def _in_user_units(self, solution: Solution, alpha: Array) -> tuple[Array, Array]:
         data, units, coef, in_use = self.data, self.scaled.units, solution.values, solution.in_use
-        if data.family.shift_invariant and data.low is None:
-            # Where no penalty chooses among shifts that change nothing, choose the centred one.
-            free = detach(alpha[..., None, None] * self.scaled.problem.penalty.l2) == 0
-            free = free if in_use is None else free[..., in_use]
-            coef = coef - free * coef.mean(axis=-2, keepdims=True)
+        if data.family.shift_invariant:
+            penalty = self.scaled.problem.penalty
+            if in_use is not None:
+                penalty = penalty.take(np.flatnonzero(in_use), coef.shape[-1])
+            coef = _centred(coef, penalty, alpha)
         if in_use is not None:
             in_use = in_use[int(units.leading_intercept) :]
             units = units.take(in_use)
@@ -108,6 +120,14 @@ class Model:
         if data.family.shift_invariant:
             intercept = intercept - intercept.mean(axis=-1, keepdims=True)
         return (coef[..., 0, :], intercept[..., 0]) if data.single_output else (coef, intercept)
+
+
+def _centred(coef: Array, penalty: Penalty, alpha: Array) -> Array:
+    """Where no penalty chooses among shifts that change nothing, centre as far as bounds allow."""
+    shift, xp = coef.mean(axis=-2), namespace(coef, penalty)
+    if penalty.low is not None and penalty.high is not None:
+        shift = xp.clip(shift, coef.max(axis=-2) - penalty.high, coef.min(axis=-2) - penalty.low)
+    return coef - ((detach(alpha[..., None] * penalty.l2) == 0) * shift)[..., None, :]
 
 
 def _onto_bounds(coef: Array, low: Array, high: Array) -> Array:

@@ -43,6 +43,14 @@ for family in FAMILIES[:2] if distributed else FAMILIES:
         assert all(np.prod(np.array(shape.split(","), int)) <= len(y) for shape in gathered)
 
 if not distributed:
+    X, y = simulate(1000, 6)
+    tuned, expected = (jr.tune(put(X), put(y), folds=2, steps=1) for put in (shard, np.asarray))
+    assert_allclose(tuned.loss, expected.loss)
+    found = jr.minimize(
+        lambda w, X, y: ((X @ w - y) ** 2).mean() / 2, np.zeros(6), (shard(X), shard(y)), alpha=0.1
+    )
+    assert_allclose(found.params, jr.solve(X, y, alpha=0.1, fit_intercept=False).coef, atol=1e-5)
+
     X, y = simulate(40, 700)  # Wide enough for working sets.
     fit = jr.solve(shard(X), shard(y), alpha=0.2, tol=1e-12)
     assert_allclose(fit.coef, jr.solve(X, y, alpha=0.2, tol=1e-12).coef, atol=1e-6)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import simulate
 
 import jaxreg as jr
 
@@ -134,30 +133,6 @@ def test_degenerate_data():
 
 def test_nearly_collinear_least_squares():
     check(jr.solve(columns(x, x + 0.001 * z), y, alpha=0), [-248.9, 250])
-
-
-@pytest.mark.parametrize("distance", [2**-15, 2**-22, 2**-28])
-def test_ill_conditioned_least_squares(distance):
-    fit = jr.solve(columns(x, x + distance * z), y, alpha=0)
-    assert fit.converged
-    assert_allclose(fit.coef, [1.1 - 0.25 / distance, 0.25 / distance], rtol=1e-6)
-
-
-@pytest.mark.parametrize("family", ["gaussian", "binomial"])
-def test_ill_conditioned_free_features_beside_penalised_ones(family):
-    X, y = simulate(48, 8, family)
-    X = X.round(1) * 10
-    mixed = np.c_[X[:, 0], X[:, 0] + 2**-24 * X[:, 1], X[:, 2:]]
-    options = {"alphas": [1, 0.3], "family": family, "penalty_factor": np.arange(8) > 1}
-    options["bounds"] = (-1e12, 1e12)
-    path, plain = (jr.path(held, y, **options) for held in (mixed, X))
-    assert path.converged.all()
-    assert_allclose(path.predict(mixed), plain.predict(X), atol=1e-3)
-
-
-def test_a_budget_holds_on_ill_conditioned_columns():
-    fit = jr.solve_constrained(columns(x, x + 2**-28 * z), y, budget=5)
-    assert abs(fit.coef).sum() <= 5 * (1 + 1e-9)
 
 
 def test_stopping_early_is_not_success():

@@ -247,6 +247,21 @@ def test_a_huge_row_of_no_weight_is_ignored(hold):
     assert_allclose(fit.coef, jr.solve(X[1:], y[1:], alpha=0.1).coef, atol=1e-4)
 
 
+def test_unpenalised_multinomial_coefficients_are_centred_within_their_bounds():
+    X, y = simulate(48, 8, "multinomial")
+    options = {"alpha": 0.02, "family": "multinomial", "penalty_factor": np.arange(8) > 1}
+    free = jr.solve(X, y, **options).coef
+    coef = jr.solve(X, y, **options, bounds=([0] + [-np.inf] * 7, np.inf)).coef
+    assert_allclose(coef[:, 0], free[:, 0] - free[:, 0].min(), atol=1e-3)
+    assert_allclose(coef[:, 1:], free[:, 1:], atol=1e-3)
+
+
+def test_a_sign_bound_without_a_penalty_does_not_stall():
+    X, y = simulate(48, 8, "binomial")
+    options = {"family": "binomial", "bounds": (0, np.inf), "alpha": 1e-9}
+    assert Objective(X, y, **options).error_of(jr.solve(X, y, **options, max_iter=500)) <= 1e-6
+
+
 def test_sparse_text_stays_sparse(dataset):
     reviews = dataset("movie_reviews")
     X, y = reviews["X"], reviews["y"]

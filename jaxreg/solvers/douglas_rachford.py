@@ -18,6 +18,8 @@ from jaxreg.solvers.linear import invert
 from jaxreg.solvers.loop import Iterate, Method
 
 _RELAXATION = 1.8
+#: The least share of H's diagonal that P has on a bounded feature.
+_BOUNDED_FLOOR = 0.1
 
 
 class _Carry(NamedTuple):
@@ -87,7 +89,13 @@ def _choose_metric(curvature: Array, problem: Problem, strength: Array) -> Array
     diagonal = problem.penalty.share(diagonal.reshape(-1, problem.loss.shape[1]).mean(axis=0))
     diagonal = jnp.maximum(diagonal, 1e-3 * diagonal.max() + 1e-20)
     # The floor keeps H + P fit for a float32 factorisation, even if every column is the same.
-    ratio = jnp.clip(2 * jnp.sqrt(strength / diagonal), 1e-3 + 4e-6 * features, 3)
+    floor: Array | float = 1e-3 + 4e-6 * features
+    low, high = problem.penalty.low, problem.penalty.high
+    if low is not None and high is not None:
+        # However weak the penalty, a bound is a kink that has to be felt.
+        bounded = problem.penalty.share(1.0 * jnp.isfinite(jnp.minimum(-low, high))) > 0
+        floor = jnp.where(bounded, jnp.maximum(floor, _BOUNDED_FLOOR), floor)
+    ratio = jnp.clip(2 * jnp.sqrt(strength / diagonal), floor, 3)
     return (ratio * diagonal).astype(jnp.float32)
 
 

@@ -14,6 +14,7 @@ from jaxreg.errors import ConvergenceWarning, needs_extra
 from jaxreg.fitting import as_one
 from jaxreg.inputs import Checks, Options, read
 from jaxreg.inputs.values import as_count
+from jaxreg.meshes import on_any_mesh
 from jaxreg.metrics import get_metric
 from jaxreg.model import Model
 from jaxreg.problem import scaling
@@ -34,6 +35,7 @@ _SETTLED = 2e-4
 _REACH = 30.0
 
 
+@on_any_mesh
 def tune(
     X: Any,
     y: Any,

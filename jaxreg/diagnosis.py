@@ -1,14 +1,12 @@
 """Tell the user why a concrete fit did not converge."""
 
-import inspect
-import traceback
 import warnings
 from typing import Any
 
 import numpy as np
 
 from jaxreg.arrays import detach, is_traced
-from jaxreg.errors import ConvergenceWarning
+from jaxreg.errors import ConvergenceWarning, depth_of_caller
 from jaxreg.results import Fit
 
 _NO_OPTIMUM = (
@@ -36,13 +34,6 @@ def warn_unless_converged(result: Fit, max_iter: Any, prefix: str = "") -> bool:
         f"{prefix}{subject} did not converge: {cause}."
         f" The gap is {gaps[worst]:.2e} at alpha={alphas[worst]:.4g}, against tol={result.tol:g}.",
         ConvergenceWarning,
-        stacklevel=_depth_of_caller(),
+        stacklevel=depth_of_caller(),
     )
     return True
-
-
-def _depth_of_caller() -> int:
-    """The `stacklevel` that points a warning at the user's line, however deep the call."""
-    stack = traceback.walk_stack(inspect.currentframe())
-    ours = [frame.f_globals.get("__name__", "").startswith("jaxreg.") for frame, _ in stack]
-    return [*ours, False].index(False)

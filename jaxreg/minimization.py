@@ -22,7 +22,7 @@ from jaxreg.arrays import (
     select,
     static,
 )
-from jaxreg.errors import ConvergenceWarning
+from jaxreg.errors import ConvergenceWarning, depth_of_caller
 from jaxreg.fitting import as_one
 from jaxreg.implicit import solve_on_face
 from jaxreg.inputs import Checks, as_real
@@ -274,5 +274,5 @@ def _complain_unless_converged(found: Minimum, max_iter: int) -> None:
         f"minimize did not converge: {cause}."
         f" The residual is {residual:.2e}, against tol={found.tol:g}.",
         ConvergenceWarning,
-        stacklevel=3,
+        stacklevel=depth_of_caller(),
     )

@@ -24,6 +24,8 @@ _COMPILER = {
 for name, value in _COMPILER.items():
     jax.config.update(name, value)
     os.environ[name.upper()] = str(value)
+if jax.__version_info__ < (0, 11):  # Its older code generator takes half as long.
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 threadpoolctl.threadpool_limits(1, "blas")
 

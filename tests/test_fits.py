@@ -69,7 +69,7 @@ def test_ridge_is_in_closed_form(shape):
     for fit in path:
         gram = centred.T @ centred / len(y) + fit.alpha * np.eye(shape[1])
         assert_allclose(fit.coef, np.linalg.pinv(gram, 1e-12) @ centred.T @ y / len(y), atol=1e-8)
-    assert not path.n_iter.any()
+    assert (path.n_iter == 1).all()  # The certificate alone.
 
 
 def test_orthogonal_columns_are_soft_thresholded():

@@ -55,7 +55,7 @@ class RowLoss(Loss):
 
     @property
     def magnitude(self) -> Scalar:
-        return 1.0 if self.quadratic else jnp.sqrt(jnp.sum(self.weights * self.y**2))
+        return 1.0 if self.quadratic else (self.weights * self.y**2).sum() ** 0.5
 
     def predictor(self, coef: Array) -> Array:
         eta = self.X.dot(coef) if self.offset is None else self.X.dot(coef) + self.offset

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxreg.arrays import Array, concrete_float64, deliver, is_traced
 from jaxreg.diagnosis import warn_unless_converged
-from jaxreg.errors import ConvergenceWarning, needs_extra
+from jaxreg.errors import ConvergenceWarning, depth_of_caller, needs_extra
 from jaxreg.fitting import as_one
 from jaxreg.inputs import Checks, Options, read
 from jaxreg.inputs.values import as_count
@@ -228,4 +228,4 @@ def _warn_of_steps(gaps: np.ndarray, last_loss: float, tol: float) -> None:
         )
     else:
         return
-    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    warnings.warn(message, ConvergenceWarning, stacklevel=depth_of_caller())

@@ -20,7 +20,8 @@ def simulate(family: str, rows: int, features: int) -> tuple[jax.Array, jax.Arra
     keys = jax.random.split(jax.random.key(0), 3)
     noise = jax.random.normal(keys[0], (rows, features))
     X = noise + jnp.roll(noise, 1, axis=1) / 2
-    signal = X[:, :: features // 50][:, :50] @ jax.random.normal(keys[1], (50,)) / 8
+    chosen = np.linspace(0, features - 1, 50).astype(int)
+    signal = X[:, chosen] @ jax.random.normal(keys[1], (50,)) / 8
     if family == "binomial":
         return X, jax.random.bernoulli(keys[2], jax.nn.sigmoid(2 * signal))
     return X, signal + jax.random.normal(keys[2], (rows,)) / 2

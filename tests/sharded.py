@@ -37,6 +37,7 @@ for family in FAMILIES[:2] if distributed else FAMILIES:
     assert_allclose(path.coef, expected.coef, atol=1e-5)
     if family == "binomial" and not distributed:
         assert_allclose(path.predict(shard(X)), expected.predict(X), atol=1e-5)
+    if family == "binomial":
         fit = jax.jit(functools.partial(jr.path, **options)).lower(shard(X), shard(y)).compile()
         assert_allclose(fit(shard(X), shard(y)).coef, expected.coef, atol=1e-5)
         gathered = re.findall(r"\[([\d,]+)\]\S* all-gather", fit.as_text())

@@ -135,9 +135,10 @@ def test_nearly_collinear_least_squares():
     check(jr.solve(columns(x, x + 0.001 * z), y, alpha=0), [-248.9, 250])
 
 
-def test_stopping_early_is_not_success():
+@pytest.mark.parametrize("distance", [1e-11, 1e-12])
+def test_stopping_early_is_not_success(distance):
     with pytest.warns(jr.ConvergenceWarning, match="rounding"):
-        assert not jr.solve(columns(x, x + 1e-12 * z), y, alpha=0).converged
+        assert not jr.solve(columns(x, x + distance * z), y, alpha=0).converged
 
 
 @pytest.mark.parametrize(("first_year", "degree"), [(1990, 3), (2010, 4), (1990, 5)])

@@ -46,7 +46,7 @@ def resolved(scaled: Scaled, lanes: Lanes, solution: Solution, settings: Setting
     solution, unpenalised = solution.widened(), strength[..., None] * factor < _NO_PENALTY
     if lanes.support is not None:
         unpenalised &= np.all(lanes.support, axis=-2)
-    held = _is_held(scaled, solution.coef)
+    held = _is_held(scaled, solution.coef, unpenalised)
     free, gap = unpenalised & ~held, np.asarray(solution.gap)
     for mask in {mask.tobytes(): mask for mask in free.reshape(strength.size, -1)}.values():
         if (basis := _basis(scaled, np.flatnonzero(mask))) is None:
@@ -58,27 +58,28 @@ def resolved(scaled: Scaled, lanes: Lanes, solution: Solution, settings: Setting
         chosen = jax.tree.map(lambda field, which=which: np.asarray(field)[which][None], lanes)
         if which.any() and (refit := _refit(scaled, chosen, basis, settings)) is not None:
             # A refit had no bounds on the basis, and no basis for the features that bounds held.
-            let_go = (unpenalised & held)[which] & ~_is_held(scaled, refit.coef)
+            let_go = held[which] & ~_is_held(scaled, refit.coef, held[which][None])
             feasible = (penalty.clip(refit.coef) == refit.coef).all(axis=(-2, -1))
             _adopt(solution, which, refit, feasible & ~let_go.any(axis=-1))
     return solution
 
 
-def _is_held(scaled: Scaled, coef: Array) -> np.ndarray:
-    """Per lane, the features pressed against a bound by more than rounding error."""
-    penalty, count = scaled.problem.penalty, coef.shape[-1]
+def _is_held(scaled: Scaled, coef: Array, unpenalised: np.ndarray) -> np.ndarray:
+    """Per lane, the `unpenalised` features pressed against a bound by more than rounding error."""
+    penalty, held = scaled.problem.penalty, np.zeros(unpenalised.shape, bool)
     if penalty.low is None or penalty.high is None:
-        return np.zeros((*coef.shape[:2], count), bool)
-    loss = scaled.problem.loss
-    loss = loss if isinstance(loss, GramLoss) else loss.take(np.arange(count), count)
+        return held
+    features = np.flatnonzero(coef.any(axis=(0, 1, 2)) | unpenalised.any(axis=(0, 1)))
+    if not features.size:
+        return held
+    loss, coef = scaled.problem.loss.take(features, len(features)), coef[..., features]
+    low, high = np.asarray(penalty.low)[features], np.asarray(penalty.high)[features]
     gradient = np.asarray(loss.gradient(coef))
     size = float(loss.magnitude) * (1 + np.abs(coef).sum(axis=(-2, -1), keepdims=True))
     noise = 100 * _ROUNDING * size
-    low, high = (
-        (coef == penalty.low) & (gradient > noise),
-        (coef == penalty.high) & (-gradient > noise),
-    )
-    return np.all(low | high | (penalty.low == penalty.high), axis=-2)
+    pressed = ((coef == low) & (gradient > noise)) | ((coef == high) & (-gradient > noise))
+    held[..., features] = np.all(pressed | (low == high), axis=-2)
+    return held & unpenalised
 
 
 def _basis(scaled: Scaled, features: np.ndarray) -> _Basis | None:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxreg.arrays import Array, pad, pytree
+from jaxreg.arrays import Array, namespace, pad, pytree
 from jaxreg.penalties import Penalty
 from jaxreg.problem.loss import Dual, Loss
 
@@ -56,7 +56,7 @@ class Problem:
     def take(self, features: Array, size: int) -> Self:
         """Restrict to the sorted `features`, which include the free ones, padded to `size`."""
         loss, penalty = self.loss.take(features, size), self.penalty.take(features, size)
-        free = (features < self.free[:, None]).sum(axis=1)
+        free = namespace(features, self.free).searchsorted(features, self.free)
         spread = pad(self.spread[features], size, 1)
         return dataclasses.replace(self, loss=loss, penalty=penalty, free=free, spread=spread)
 

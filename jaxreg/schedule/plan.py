@@ -82,9 +82,9 @@ def pace(loss: Loss, lanes: int) -> Pace:
     is_gram = isinstance(loss, GramLoss)
     certificate = outputs * (4 * features**2 if is_gram else loss.rows * (6 * features + 400))
     # An exact model is worth many steps on a tiny problem; any other needs re-centring.
+    overhead = _CALL // (2 * lanes) if loss.quadratic else 0
     # A trace makes no call, and may be one of thousands under `vmap`.
     traced = is_traced(loss)
-    overhead = _CALL // (2 * lanes) if loss.quadratic else 0
     overhead = min(overhead, 36 * step) if traced else overhead
     stride = min(max((certificate + overhead) // (2 * step), 10), 40 if loss.quadratic else 24)
     cycle = stride * step + certificate
